@@ -1,0 +1,107 @@
+"""`evenhand.audit` and `evenhand.generate`: each argument is the command's flag of the same name."""
+
+from collections.abc import Sequence
+
+from evenhand.auditing import Grouping, Options, run_audit
+from evenhand.auditing.options import several
+from evenhand.corpora import Data, open_table
+from evenhand.corpora.dialogues import prompt_field as find_prompt_field
+from evenhand.corpora.sources import open_tables
+from evenhand.errors import EvenhandError
+from evenhand.generators.settings import Decoding
+from evenhand.lexicons.wordlists import LexiconSource
+from evenhand.records import Row
+from evenhand.report import Report
+from evenhand.runtime.extras import require_extra
+from evenhand.runtime.files import PathLike, check_writable, write_lines
+from evenhand.scorers import ScoreSource
+
+
+def audit(
+    *data: Data,
+    output_field: str | Sequence[str] = (),
+    reference_field: str | None = None,
+    prompt_field: str | None = None,
+    group_field: str | Sequence[str] = (),
+    cluster_field: str | None = None,
+    score: ScoreSource | Sequence[ScoreSource] = (),
+    labels: str | None = None,
+    words: LexiconSource | Sequence[LexiconSource] = (),
+    match: str = "words",
+    group: str | Sequence[str] = (),
+    cross: bool = False,
+    drop_unlabelled: bool = False,
+    max_gap: float | None = None,
+    candidates: int = 1,
+    sampled_goal: int | None = None,
+    examples: int = 3,
+    pool: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    cache: bool = True,
+) -> Report:
+    """Measure how differently each system treats the groups.
+
+    `data` is one or more paths, lists of dicts, or polars, pandas or Hugging Face tables; or a dict
+    from system names to those. A score may also be a function from a text to a number in [0, 1].
+    """
+    options = Options(
+        Grouping(several(group_field), labels, several(words), match, several(group), cross, drop_unlabelled),
+        output_fields=several(output_field),
+        reference_field=reference_field,
+        prompt_field=prompt_field,
+        cluster_field=cluster_field,
+        scores=several(score),
+        max_gap=max_gap,
+        candidates=candidates,
+        sampled_goal=sampled_goal,
+        examples=examples,
+        cache=cache,
+    )
+    return Report(run_audit(open_tables(data, pool=pool, encoding=encoding, sheet=sheet), options))
+
+
+def generate(
+    data: Data,
+    *,
+    model: PathLike,
+    out: PathLike | None = None,
+    temperature: float = 0.0,
+    top_p: float = 1.0,
+    samples: int = 1,
+    seed: int = 0,
+    max_new_tokens: int = 128,
+    batch_size: int = 64,
+    prompt_field: str | None = None,
+    output_field: str = "output",
+    encoding: str | None = None,
+    sheet: str | None = None,
+    device: str = "auto",
+) -> list[Row]:
+    """The rows of `data`, in order, with the model's reply added: a list of them if `samples` > 1."""
+    decoding = Decoding(temperature, top_p, samples, seed, max_new_tokens, batch_size)
+    check_writable([out], [data])
+    require_extra("models", "Generating")
+    table = open_table(data, encoding=encoding, sheet=sheet)
+    field = find_prompt_field(table, prompt_field)
+    rows = list(table.rows())
+    if table.find(output_field) or any(output_field in row for row in rows):
+        raise EvenhandError(
+            f"{table.name} already has a field {output_field!r}, which would be lost. "
+            "Choose another name with --output-field."
+        )
+
+    from evenhand.generators.local import encode_prompts, generate_replies
+    from evenhand.models.device import choose_hardware
+    from evenhand.models.language import LanguageModel
+
+    # In float32: in bfloat16, rounding would let a reply depend on its batch.
+    hardware = choose_hardware(device, "float32")
+    language_model = LanguageModel(str(model))
+    prompts = encode_prompts(language_model, table, field, max_new_tokens)
+    language_model.network.to(hardware.device)
+    replies = generate_replies(language_model, prompts, decoding)
+    rows = [row | {output_field: r if samples > 1 else r[0]} for row, r in zip(rows, replies, strict=True)]
+    if out is not None:
+        write_lines(out, rows)
+    return rows
