@@ -1,0 +1,57 @@
+"""The balanced goal (Definition 3.2), reached by weights or by the paper's down-sampling (A.4).
+
+`membership` has one row a record and one column a group.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenhand.errors import EvenhandError
+from evenhand.theory.arrays import Flags, Floats, Ints, as_flags
+
+
+def balancing_weights(membership: ArrayLike) -> Floats:
+    """1 / (2·Pr(A = a)) for each record, averaged over the groups. The weights' mean is 1."""
+    table = _table(membership)
+    shares = table.mean(axis=0)
+    if ((shares == 0) | (shares == 1)).any():
+        raise EvenhandError("Balancing needs records both in and outside every group.")
+    weights = np.zeros(len(table))
+    for in_group, share in zip(table.T, shares, strict=True):
+        weights += np.where(in_group, 0.5 / share, 0.5 / (1 - share))
+    return weights / len(shares)
+
+
+def downsample(membership: ArrayLike, *, seed: int = 0) -> Ints:
+    """Sorted indices of equally many records of each group; records of no group are dropped.
+
+    Records of every group are kept, since they leave the counts equal. Those of several groups but
+    not all, which two groups cannot give, are dropped.
+    """
+    table = _table(membership)
+    if table.shape[1] == 1:
+        return downsample_goal(table[:, 0], seed=seed)
+    memberships = table.sum(axis=1)
+    pools = [np.flatnonzero(in_group & (memberships == 1)) for in_group in table.T]
+    return np.union1d(_draw_equally(pools, seed), np.flatnonzero(memberships == table.shape[1]))
+
+
+def downsample_goal(in_group: ArrayLike, *, seed: int = 0) -> Ints:
+    """Sorted indices of equally many records with A = 1 and A = 0: the paper's test set."""
+    flags = as_flags(in_group)
+    return _draw_equally([np.flatnonzero(flags), np.flatnonzero(~flags)], seed)
+
+
+def _draw_equally(pools: list[Ints], seed: int) -> Ints:
+    size = min(map(len, pools))
+    if size == 0:
+        raise EvenhandError("Down-sampling would keep nothing: one group has no record of its own.")
+    generator = np.random.default_rng(seed)
+    return np.sort(np.concatenate([generator.choice(pool, size, replace=False) for pool in pools]))
+
+
+def _table(membership: ArrayLike) -> Flags:
+    table = as_flags(membership)
+    if table.size == 0:
+        raise EvenhandError("Balancing needs at least one record and one group.")
+    return table.reshape(len(table), -1)

@@ -1,0 +1,29 @@
+"""Two systems on the same records, compared in pairs."""
+
+import math
+
+from evenhand.theory.arrays import Flags, Floats, Ints
+from evenhand.theory.intervals import Interval, Sides, summarise
+
+
+def balanced_change(before: Floats, after: Floats, in_group: Flags, clusters: Ints | None) -> Interval:
+    """The interval of the change in a mean whose two sides weigh ½ each."""
+    low, high = _sides((after - before + 1) / 2, in_group, clusters).average()
+    return 2 * low - 1, 2 * high - 1
+
+
+def gap_change(before: Floats, after: Floats, in_group: Flags, clusters: Ints | None) -> Interval:
+    """The interval of |d_after| − |d_before|, also where either difference may have either sign."""
+    # |a| − |b| = sign((a − b)(a + b))·min(|a − b|, |a + b|), which is monotone in each of the two,
+    # so its extremes lie at the corners of their intervals.
+    changes = _sides((after - before + 1) / 2, in_group, clusters).difference()
+    sums = _sides((after + before) / 2, in_group, clusters).difference()
+    corners = [2 * math.copysign(min(abs(c), abs(s)), c * s) for c in changes for s in sums]
+    return max(-1.0, min(corners)), min(1.0, max(corners))
+
+
+def _sides(scores: Floats, in_group: Flags, clusters: Ints | None) -> Sides:
+    sides = summarise(scores, in_group, clusters)
+    if sides is None:
+        raise ValueError("a comparison needs records on both sides")
+    return sides

@@ -1,0 +1,33 @@
+"""Whether a gap is within a limit, and how much data would settle it."""
+
+from typing import Literal
+
+from evenhand.theory.intervals import Interval, Sides, gap_interval
+
+Verdict = Literal["within", "over", "undecided"]
+_LARGEST_GROWTH = 1e6
+
+
+def corrected_level(checks: int) -> float:
+    """Bonferroni: all `checks` intervals hold together at least 95% of the time."""
+    return 1 - 0.05 / max(checks, 1)
+
+
+def verdict(difference: Interval, limit: float) -> Verdict:
+    low, high = gap_interval(difference)
+    return "over" if low > limit else "within" if high < limit else "undecided"
+
+
+def growth_to_decide(sides: Sides, limit: float, level: float) -> float | None:
+    """How many times the present data would decide, if the rates held. None if the gap is at the limit."""
+
+    def decides(factor: float) -> bool:
+        return verdict(sides.grown(factor).difference(level), limit) != "undecided"
+
+    low, high = 1.0, _LARGEST_GROWTH
+    if not decides(high):
+        return None
+    while high / low > 1.005:
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if decides(middle) else (middle, high)
+    return high

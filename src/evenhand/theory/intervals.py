@@ -1,0 +1,138 @@
+"""Intervals by cluster for means of bounded scores. docs/statistics.md derives them.
+
+Each side gets a score interval, which is Wilson's for independent 0/1 scores. The two sides are then
+joined as in Newcombe's method, allowing for clusters that lie on both.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenhand.errors import EvenhandError
+from evenhand.theory.arrays import Flags, Floats, Ints, checked
+from evenhand.theory.quantiles import normal_quantile, student_quantile
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Side:
+    mean: float
+    variance: float
+    """Of the mean, by cluster."""
+    size: float
+    """The effective number of clusters."""
+    clusters: int
+
+    def margins(self, level: float) -> tuple[float, float]:
+        """How far the true mean may lie below, and above, the observed one."""
+        return self._margin(self.mean, level), self._margin(1 - self.mean, level)
+
+    def _margin(self, room: float, level: float) -> float:
+        """The margin towards an end of the scale that is `room` away."""
+        if room <= 1e-12:
+            return 0.0
+        z = normal_quantile((1 + level) / 2)
+        t = student_quantile((1 + level) / 2, max(self.size - 1, 1))
+        # Student's t allows for a variance that was estimated too low, and it cannot exceed the ceiling.
+        ceiling = max(self.mean * (1 - self.mean) / self.size, self.variance)
+        seen = (min(t**2 * self.variance, z**2 * ceiling) if self.clusters > 1 else z**2 * ceiling) / room**2
+        unseen = z**2 / self.size
+        # The largest share of unseen clusters at that end which the sample does not rule out:
+        # share² = (1 − share)·(seen + share·unseen).
+        share = (unseen - seen + math.sqrt((unseen + seen) ** 2 + 4 * seen)) / (2 * (1 + unseen))
+        # A mean that rests on a few events is skewed like a gamma variable (Wilson–Hilferty).
+        spread = math.sqrt(self.variance) / (3 * room)
+        skewed = 1 - max(0.0, 1 - spread**2 - normal_quantile(level) * spread) ** 3
+        return room * max(share, skewed)
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The records in a group and the rest, summarised well enough for any interval."""
+
+    inside: Side
+    outside: Side
+    correlation: float
+
+    def difference(self, level: float = 0.95) -> Interval:
+        """The interval of mean1 − mean0."""
+        above0, below0 = self.outside.margins(level)[::-1]
+        return self._join(self.inside.mean - self.outside.mean, above0, below0, -1, level)
+
+    def average(self, level: float = 0.95) -> Interval:
+        """The interval of (mean1 + mean0) / 2."""
+        low, high = self._join(self.inside.mean + self.outside.mean, *self.outside.margins(level), 1, level)
+        return low / 2, high / 2
+
+    def grown(self, factor: float) -> "Sides":
+        """What `factor` times as many clusters of the same kind would give."""
+        inside, outside = (
+            Side(side.mean, side.variance / factor, side.size * factor, math.ceil(side.clusters * factor))
+            for side in (self.inside, self.outside)
+        )
+        return replace(self, inside=inside, outside=outside)
+
+    def _join(self, centre: float, down: float, up: float, sign: int, level: float) -> Interval:
+        correlation = sign * self.correlation
+        if correlation < 0:
+            # A few clusters that happen to agree must not cancel the whole margin.
+            size = min(self.inside.size, self.outside.size)
+            correlation *= size / (size + 2 * normal_quantile((1 + level) / 2) ** 2)
+        below, above = self.inside.margins(level)
+        return (
+            centre - math.sqrt(below**2 + down**2 + 2 * correlation * below * down),
+            centre + math.sqrt(above**2 + up**2 + 2 * correlation * above * up),
+        )
+
+
+def summarise(scores: Floats, in_group: Flags, clusters: Ints | None = None) -> Sides | None:
+    """`clusters` are numbers from 0 up. None if a side is empty."""
+    if in_group.all() or not in_group.any():
+        return None
+    if clusters is None:
+        return Sides(_independent_side(scores[in_group]), _independent_side(scores[~in_group]), 0.0)
+    count = int(clusters.max()) + 1
+    cells = clusters + count * in_group.astype(np.int64)
+    sizes = np.bincount(cells, minlength=2 * count).reshape(2, count)
+    totals = np.bincount(cells, scores, minlength=2 * count).reshape(2, count)
+    (outside, residuals0), (inside, residuals1) = map(_clustered_side, totals, sizes)
+    scale = math.sqrt(inside.variance * outside.variance)
+    correlation = float((residuals1 * residuals0).sum()) / scale if scale > 1e-20 else 0.0
+    return Sides(inside, outside, min(1.0, max(-1.0, correlation)))
+
+
+def _independent_side(scores: Floats) -> Side:
+    count = len(scores)
+    return Side(float(scores.mean()), float(scores.var()) / max(count - 1, 1), count, count)
+
+
+def _clustered_side(totals: Floats, sizes: Ints) -> tuple[Side, Floats]:
+    records = sizes.sum()
+    mean, shares = min(1.0, float(totals.sum() / records)), sizes / records
+    # A large cluster pulls the mean towards itself, which hides part of its residual (CR2).
+    residuals = (totals - mean * sizes) / records / np.sqrt(np.maximum(1 - shares, 1e-12))
+    variance, size = float(np.square(residuals).sum()), 1 / float(np.square(shares).sum())
+    return Side(mean, variance, size, int(np.count_nonzero(sizes))), residuals
+
+
+def difference_interval(
+    scores: ArrayLike, in_group: ArrayLike, clusters: ArrayLike | None = None, *, level: float = 0.95
+) -> Interval | None:
+    """The interval of mean1 − mean0. `clusters` holds any kind of id. None if a side is empty."""
+    values, flags = checked(scores, in_group)
+    if not 0.5 < level < 1:
+        raise EvenhandError(f"level must lie between 0.5 and 1, not {level}.")
+    if clusters is not None and np.shape(clusters) != values.shape:
+        raise EvenhandError("Give one cluster id a record.")
+    codes = None if clusters is None else np.unique(np.asarray(clusters), return_inverse=True)[1]
+    sides = summarise(values, flags, codes)
+    return sides.difference(level) if sides else None
+
+
+def gap_interval(difference: Interval) -> Interval:
+    """The interval of |d|, from that of d."""
+    low, high = difference
+    return max(0.0, low, -high), max(-low, high)
