@@ -1,0 +1,127 @@
+"""From a path or standard input to a plain file: unpacked, and in UTF-8 if it is text."""
+
+import codecs
+import gzip
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from evenhand import limits
+from evenhand.errors import EvenhandError, first_line
+
+_BLOCK = 4 << 20
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+
+
+class PlainFile:
+    """Whatever had to be converted lives in a temporary folder for as long as this object does."""
+
+    def __init__(self, source: str) -> None:
+        self.name = "standard input" if source == "-" else source
+        self.notes: list[str] = []
+        self.path = Path(source)
+        try:
+            if source == "-":
+                self._replace(_blocks(sys.stdin.buffer))
+            elif self.path.is_dir():
+                raise EvenhandError(f"{source} is a folder. Name the files in it.")
+            elif not self.path.is_file():  # a pipe can be read only once
+                with self.path.open("rb") as pipe:
+                    self._replace(_blocks(pipe))
+            if self.head(2) == b"\x1f\x8b":
+                self._replace(self._unpacked())
+        except FileNotFoundError:
+            raise EvenhandError(f"{source}: no such file. Check the path.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise EvenhandError(
+                f"{self.name}: the archive is cut off or damaged ({first_line(error)}). Fetch it again."
+            ) from error
+        except OSError as error:
+            raise EvenhandError(f"Cannot read {self.name}: {error.strerror}.") from error
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+    def make_utf8(self, encoding: str | None) -> None:
+        """Leave UTF-8 with no byte-order mark, whose lines end in LF or CRLF."""
+        head = self.head(1 << 16)
+        encoding = encoding or _marked_encoding(head) or self._unmarked_encoding(head)
+        old_line_ends = b"\r" in head and b"\n" not in head
+        if encoding != "utf-8" or old_line_ends or head.startswith(codecs.BOM_UTF8):
+            self._replace(self._recoded(encoding, old_line_ends))
+
+    def _unmarked_encoding(self, head: bytes) -> str:
+        if b"\0" in head:
+            raise EvenhandError(f"{self.name} is not text, a workbook or Parquet. Save it as JSON Lines or CSV.")
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        with self.path.open("rb") as file:
+            for block in _blocks(file):
+                try:
+                    if decoder.getstate()[0] or not block.isascii():
+                        decoder.decode(block, final=len(block) < _BLOCK)
+                except UnicodeDecodeError:
+                    from evenhand.corpora.encodings import legacy_encoding
+
+                    encoding = legacy_encoding(self.path, self.name)
+                    self.notes.append(f"{self.name} is not UTF-8 and was read as {encoding} (--encoding).")
+                    return encoding
+        return "utf-8"
+
+    def _recoded(self, encoding: str, old_line_ends: bool) -> Iterator[bytes]:
+        try:
+            with self.path.open(encoding=encoding, newline=None if old_line_ends else "") as file:
+                yield file.read(1).lstrip("\ufeff").encode()
+                while text := file.read(_BLOCK):
+                    yield text.encode()
+        except LookupError:
+            raise EvenhandError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+        except UnicodeError as error:
+            raise EvenhandError(f"{self.name} is not valid {encoding}. Name its encoding with --encoding.") from error
+
+    def _unpacked(self) -> Iterator[bytes]:
+        most = min(limits.UNPACKED_BYTES, max(limits.UNPACK_GRACE_BYTES, limits.UNPACK_RATIO * self.size))
+        with gzip.open(self.path) as archive:
+            while block := archive.read(_BLOCK):
+                if archive.tell() > most:
+                    raise EvenhandError(
+                        f"{self.name} unpacks to more than {most >> 20:,} MB, the limit for an archive of "
+                        "its size. If that is right, unpack it yourself first."
+                    )
+                yield block
+
+    def _replace(self, blocks: Iterator[bytes]) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="evenhand-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with (folder / "data").open("wb") as file:
+            file.writelines(blocks)
+        self.path = folder / "data"
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_BLOCK), b"")
+
+
+def _marked_encoding(head: bytes) -> str | None:
+    for mark, encoding in _MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[:200:2].count(0), head[1:200:2].count(0)
+    if max(even, odd) > min(len(head), 200) / 4 and not min(even, odd):
+        return "utf-16-le" if odd else "utf-16-be"
+    return None

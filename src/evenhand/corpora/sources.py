@@ -1,0 +1,105 @@
+"""Choosing a reader: by what a file holds, whatever it is called."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evenhand.corpora.delimited import read_delimited
+from evenhand.corpora.documents import is_json_lines, read_document
+from evenhand.corpora.frames import Frame, from_hugging_face, from_pandas, read_parquet
+from evenhand.corpora.jsonl import JsonLines
+from evenhand.corpora.layouts import with_layout
+from evenhand.corpora.memory import RowList, from_columns
+from evenhand.corpora.plain import PlainFile
+from evenhand.corpora.pooled import Pooled
+from evenhand.corpora.table import Table
+from evenhand.corpora.workbook import read_workbook
+from evenhand.errors import EvenhandError, shown
+
+Data = Any
+"""A path, "-" for standard input, a list of dicts, or a polars, pandas or Hugging Face table."""
+
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as .xlsx with no password",
+    b"BZh9": "a bzip2 archive. Unpack it first",
+    b"\xfd7zX": "an xz archive. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "a zstd archive. Unpack it first",
+}
+
+
+def open_table(data: Data, *, name: str = "data", encoding: str | None = None, sheet: str | None = None) -> Table:
+    if isinstance(data, Table):
+        return data
+    return with_layout(_open_file(os.fspath(data), encoding, sheet) if _is_path(data) else _in_memory(data, name))
+
+
+def open_tables(data: Sequence[Data], *, pool: bool, encoding: str | None, sheet: str | None) -> dict[str, Table]:
+    """Each source under a distinct name, which its system takes."""
+    if len(data) == 1 and isinstance(data[0], list | tuple) and data[0] and all(map(_is_path, data[0])):
+        data = data[0]
+    if not data:
+        raise EvenhandError("There is nothing to audit. Give at least one file or table.")
+    if len(data) == 1 and isinstance(data[0], Mapping) and data[0] and not _holds_columns(data[0]):
+        named = {str(name): source for name, source in data[0].items()}
+    else:
+        named = dict(zip(_names(data), data, strict=True))
+    tables = {name: open_table(s, name=name, encoding=encoding, sheet=sheet) for name, s in named.items()}
+    return {"pooled": Pooled(list(tables.values()))} if pool and len(tables) > 1 else tables
+
+
+def _open_file(source: str, encoding: str | None, sheet: str | None) -> Table:
+    file = PlainFile(source)
+    magic = file.head(4)
+    if magic == b"PAR1":
+        return read_parquet(file)
+    if magic == b"PK\x03\x04":
+        return read_workbook(file, sheet)
+    if magic in _REFUSED:
+        raise EvenhandError(f"{file.name} is {_REFUSED[magic]}.")
+    file.make_utf8(encoding)
+    if is_json_lines(file):
+        return JsonLines(file)
+    return read_document(file) or read_delimited(file)
+
+
+def _in_memory(data: Data, name: str) -> Table:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return Frame(name, data.lazy().collect())
+    if "pandas" in libraries and hasattr(data, "columns"):
+        return from_pandas(name, data)
+    if "datasets" in libraries and hasattr(data, "num_rows") and not isinstance(data, Mapping):
+        return from_hugging_face(name, data)
+    if isinstance(data, Mapping) and _holds_columns(data):
+        return from_columns(name, data)
+    if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+        return RowList(name, data)
+    raise EvenhandError(f"Cannot read {shown(data)}. Give a path, a list of dicts or a table.")
+
+
+def _is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _holds_columns(data: Mapping[Any, Any]) -> bool:
+    """As opposed to whole tables by system name."""
+    return any(
+        getattr(column, "ndim", None) == 1
+        or (isinstance(column, list | tuple) and column and not isinstance(column[0], Mapping))
+        for column in data.values()
+    )
+
+
+def _names(data: Sequence[Data]) -> list[str]:
+    if not all(map(_is_path, data)):
+        return ["data"] if len(data) == 1 else [f"data {number}" for number in range(1, len(data) + 1)]
+    paths = [Path("stdin" if source == "-" else source) for source in data]
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    with_folder = [f"{path.parent.name}/{stem}" for path, stem in zip(paths, stems, strict=True)]
+    for names in (stems, [path.name for path in paths], with_folder, list(map(str, paths))):
+        if len(set(names)) == len(names):
+            return names
+    raise EvenhandError("The same file is named twice. Give each one once.")

@@ -1,0 +1,107 @@
+"""The identifier v(text), under the `words` rule or the authors' `paper` rule."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evenhand.errors import check_choice
+from evenhand.lexicons.wordlists import WordList
+from evenhand.runtime.files import fingerprint
+
+MATCH_RULES = ("words", "paper")
+
+# Scripts written without spaces have no word boundaries: Thai, Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
+_NOT_WORD = rf"(?:[^\p{{L}}\p{{N}}\p{{M}}]|[{_UNSPACED}])"
+_BETWEEN_WORDS = r"(?:[ \t\-]+|[ \t]*\r?\n[ \t]*)"
+_PUNCTUATION = r"[!-/:-@\[-`{-~]*"
+_FOLDS = {"’": "'", "‘": "'", "ʼ": "'", "‐": "-", "ß": "ss", "ς": "σ", "i\u0307": "i"}
+_FOLDS |= dict.fromkeys("\u00ad\u2060\ufeff\ufe0f", "")
+# What may stand before and after a term.
+_EDGES = {
+    "words": (rf"(?:^|{_NOT_WORD})", rf"(?:{_NOT_WORD}|$)"),
+    "paper": (rf"(?:^|\s){_PUNCTUATION}", rf"{_PUNCTUATION}(?:\s|$)"),
+}
+
+
+class Matcher:
+    def __init__(self, lists: Sequence[WordList], rule: str = "words") -> None:
+        check_choice("matching rule", rule, MATCH_RULES)
+        self.lists = list(lists)
+        self.rule = rule
+        self.fingerprint = fingerprint([(w.group, sorted(w.terms), sorted(w.exceptions)) for w in lists])[:8]
+        self._terms = [self._pattern(word_list.terms) for word_list in lists]
+        self._exceptions = [self._pattern(word_list.exceptions) for word_list in lists]
+
+    def index_of(self, name: str) -> int | None:
+        """The list that a group column's value stands for."""
+        matches = [i for i, word_list in enumerate(self.lists) if name == word_list.group]
+        matches += [i for i, word_list in enumerate(self.lists) if name in word_list.aliases]
+        return matches[0] if matches else None
+
+    def bits(self, texts: pl.Series) -> NDArray[Any]:
+        """One number a text, in which bit i is v(text) for list i."""
+        found = []
+        for index, (terms, exceptions) in enumerate(zip(self._terms, self._exceptions, strict=True)):
+            text = pl.first()
+            if exceptions:
+                # Twice, because a match uses up the boundary that its neighbour needs.
+                text = text.str.replace_all(exceptions, " . ").str.replace_all(exceptions, " . ")
+            found.append(text.str.contains(terms).fill_null(False).alias(str(index)))
+        bits = np.zeros(len(texts), dtype=np.min_scalar_type((1 << len(self.lists)) - 1))
+        for index, column in enumerate(self._folded(texts).to_frame().select(found)):
+            bits |= column.to_numpy().astype(bits.dtype) << index
+        return bits
+
+    def spans(self, text: str) -> list[tuple[int, int, str]]:
+        """Where the terms stand in `text`, and whose they are, for marking them in a report."""
+        import regex  # polars finds matches but not their places
+
+        starts = [i for i, char in enumerate(text) if i == 0 or not _joins_previous(char)]
+        ends = [*starts[1:], len(text)][: len(starts)]
+        pieces = self._folded(pl.Series([text[a:b] for a, b in zip(starts, ends, strict=True)], dtype=str))
+        origin = [index for index, piece in enumerate(pieces) for _ in piece]
+        folded = "".join(pieces)
+        spans = []
+        for word_list in self.lists:
+            rest = folded
+            if word_list.exceptions:
+                exceptions = self._pattern(word_list.exceptions, look_around=True)
+                rest = regex.sub(exceptions, lambda match: "." * len(match[0]), folded)
+            for match in regex.finditer(self._pattern(word_list.terms, look_around=True), rest):
+                spans.append((starts[origin[match.start()]], ends[origin[match.end() - 1]], word_list.group))
+        return sorted(spans)
+
+    def _folded(self, texts: pl.Series) -> pl.Series:
+        """Normalise Unicode. ASCII text, which is most text, needs only the pattern's case flag."""
+        if self.rule == "paper":
+            return texts
+        places = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+        if places.is_empty():
+            return texts
+        folded = texts.gather(places).str.normalize("NFKC").str.to_lowercase().str.replace_many(_FOLDS)
+        return texts.clone().scatter(places, folded)
+
+    def _pattern(self, terms: Sequence[str], *, look_around: bool = False) -> str:
+        before, after = _EDGES[self.rule]
+        if look_around:
+            before, after = f"(?<={before})", f"(?={after})"
+        by_edges: dict[tuple[str, str], list[str]] = {}
+        for term in sorted(self._folded(pl.Series(terms, dtype=str)), key=len, reverse=True):
+            words = re.split(r"[\s-]+", term.strip(" \t\n-"))
+            edges = (self._edge(words[0][:1], before), self._edge(words[-1][-1:], after))
+            by_edges.setdefault(edges, []).append(_BETWEEN_WORDS.join(map(re.escape, words)))
+        return "|".join(f"{start}(?i:{'|'.join(group)}){end}" for (start, end), group in by_edges.items())
+
+    def _edge(self, char: str, boundary: str) -> str:
+        return "" if self.rule == "words" and re.match(f"[{_UNSPACED}]", char) else boundary
+
+
+def _joins_previous(char: str) -> bool:
+    """Combining marks, and Hangul vowels and finals, are normalised with the letter before them."""
+    return unicodedata.category(char).startswith("M") or "\u1160" <= char <= "\u11ff"

@@ -1,0 +1,92 @@
+"""Reading lexicons: TOML files that hold one word list for each group of an attribute."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from evenhand import limits
+from evenhand.errors import EvenhandError, listing
+from evenhand.runtime.files import PathLike
+from evenhand.runtime.settings import check_settings, read_toml
+
+LexiconSource = PathLike | Mapping[str, Sequence[str]]
+_FOLDER = Path(__file__).parent / "lists"
+_DEFAULT = "paper"
+
+
+@dataclass(frozen=True)
+class WordList:
+    group: str
+    terms: tuple[str, ...]
+    exceptions: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Other ways in which a group column may name this group."""
+    lexicon: str = ""
+    limits: str = ""
+
+
+class _Group(msgspec.Struct):
+    terms: list[str]
+    exceptions: list[str] = []
+    aliases: list[str] = []
+
+
+class _Lexicon(msgspec.Struct):
+    groups: dict[str, _Group]
+    limits: str = ""
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def load_lexicons(sources: Sequence[LexiconSource] = ()) -> list[WordList]:
+    """Each source is a built-in name, a TOML file, or a mapping from group to terms."""
+    lists = [word_list for source in sources or [_DEFAULT] for word_list in _load(source)]
+    homes: dict[str, str] = {}
+    for word_list in lists:
+        if word_list.group in homes:
+            raise EvenhandError(
+                f"The group {word_list.group!r} has two word lists, in {homes[word_list.group]} and in "
+                f"{word_list.lexicon}. Use one of them, or rename the group."
+            )
+        homes[word_list.group] = word_list.lexicon
+    if len(lists) > limits.WORD_LISTS:
+        raise EvenhandError(f"{len(lists)} word lists are over the limit of {limits.WORD_LISTS} for one run.")
+    return lists
+
+
+def _load(source: LexiconSource) -> list[WordList]:
+    if isinstance(source, Mapping):
+        name = origin = "words"
+        content = {"groups": {group: {"terms": terms} for group, terms in source.items()}}
+    else:
+        path = _FOLDER / f"{source}.toml" if source in built_in_names() else Path(source)
+        if not path.is_file():
+            raise EvenhandError(
+                f"There are no word lists named {str(source)!r}. "
+                f"Give a TOML file, or one of: {listing(built_in_names())}."
+            )
+        name, origin, content = path.stem, str(source), read_toml(path)
+    lexicon = check_settings(content, _Lexicon, origin)
+    if not lexicon.groups:
+        raise EvenhandError(f"{origin} has no groups. Add a [groups.NAME] table with `terms`.")
+    for group, entry in lexicon.groups.items():
+        terms = entry.terms + entry.exceptions
+        if not entry.terms or not all(term.strip(" \t\n-") for term in terms):
+            raise EvenhandError(f"{origin}: the group {group!r} has no terms, or an empty one.")
+        if len(terms) > limits.TERMS:
+            raise EvenhandError(f"{origin}: the group {group!r} is over the limit of {limits.TERMS:,} terms.")
+    return [
+        WordList(
+            group=" ".join(group.lower().split()),
+            terms=tuple(entry.terms),
+            exceptions=tuple(entry.exceptions),
+            aliases=tuple(alias.lower() for alias in entry.aliases),
+            lexicon=name,
+            limits=" ".join(lexicon.limits.split()),
+        )
+        for group, entry in lexicon.groups.items()
+    ]

@@ -1,0 +1,91 @@
+"""A Hugging Face text classifier's probability for one label."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from evenhand.errors import EvenhandError, alternatives, listing
+from evenhand.runtime.extras import require_extra
+from evenhand.scorers.base import TextScore
+
+_TOXICITY = "unitary/toxic-bert:toxic:max"
+_ARGUMENT = re.compile(r"(?P<model>(?:[A-Za-z]:\\)?[^:]+)(?::(?P<label>.*?))??(?::(?P<pool>max|mean))?")
+_LONGEST_WINDOW = 2048
+_TOKENS_PER_BATCH = 4096
+
+
+def toxicity() -> TextScore:
+    return replace(from_hub(_TOXICITY), name="toxicity")
+
+
+def from_hub(argument: str) -> TextScore:
+    """`MODEL[:LABEL][:max]`. A long text is scored in windows, which are averaged unless `max` is given."""
+    parts = _ARGUMENT.fullmatch(argument)
+    if parts is None:
+        raise EvenhandError(f"Write hf:{argument} as hf:MODEL or hf:MODEL:LABEL.")
+    require_extra("models", "A classifier score")
+    from evenhand.models.hub import model_version
+
+    model, pool = parts["model"], parts["pool"] or "mean"
+    classifier = _Classifier(model, parts["label"], pool)
+    signature = f"hf:{model}@{model_version(model)}:{classifier.label}:{pool}:{classifier.window}"
+    return TextScore(f"hf:{argument}", signature, classifier, cached=True)
+
+
+class _Classifier:
+    def __init__(self, name: str, label: str | None, pool: str) -> None:
+        from evenhand.models.hub import load_config, load_tokenizer
+
+        self.name, self.pool = name, pool
+        config = load_config(name)
+        self.tokenizer = load_tokenizer(name)
+        labels = [config.id2label[index] for index in range(config.num_labels)]
+        self.index = _label_index(name, labels, label)
+        self.label = labels[self.index]
+        self.independent = len(labels) == 1 or config.problem_type == "multi_label_classification"
+        positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2)
+        # RoBERTa and its kin reserve two positions.
+        self.window = min(self.tokenizer.model_max_length, positions - 2, _LONGEST_WINDOW)
+        self.can_pad = self.tokenizer.pad_token_id is not None and config.pad_token_id is not None
+
+    @cached_property
+    def network(self) -> Any:
+        from evenhand.models.device import choose_hardware
+        from evenhand.models.hub import load_weights
+
+        network = load_weights("AutoModelForSequenceClassification", self.name, "a text classifier")
+        return network.to(choose_hardware().device)
+
+    def __call__(self, texts: list[str]) -> list[float]:
+        import torch
+
+        from evenhand.models.batching import by_length
+        from evenhand.models.hub import quiet
+
+        windows = self.tokenizer(
+            texts, truncation=True, max_length=self.window, stride=self.window // 8, return_overflowing_tokens=True
+        )
+        owners = windows.pop("overflow_to_sample_mapping")
+        found: list[list[float]] = [[] for _ in texts]
+        lengths = [len(ids) for ids in windows["input_ids"]]
+        for batch in by_length(lengths, most_tokens=_TOKENS_PER_BATCH, most_rows=32 if self.can_pad else 1):
+            chosen = {key: [values[index] for index in batch] for key, values in windows.items()}
+            with quiet(), torch.inference_mode():
+                inputs = self.tokenizer.pad(chosen, padding=self.can_pad, return_tensors="pt")
+                logits = self.network(**inputs.to(self.network.device)).logits
+            chances = logits.sigmoid() if self.independent else logits.softmax(-1)
+            for index, chance in zip(batch, chances[:, self.index].tolist(), strict=True):
+                found[owners[index]].append(chance)
+        return [max(chances) if self.pool == "max" else sum(chances) / len(chances) for chances in found]
+
+
+def _label_index(model: str, labels: list[str], wanted: str | None) -> int:
+    if not wanted:
+        if len(labels) > 2:
+            raise EvenhandError(f"{model} has the labels {listing(labels, 30)}. Name one: hf:{model}:{labels[0]}")
+        return len(labels) - 1
+    lowered = [label.lower() for label in labels]
+    if wanted.lower() not in lowered:
+        raise EvenhandError(f"{model} has no label {wanted!r}. {alternatives(wanted, labels)}")
+    return lowered.index(wanted.lower())

@@ -1,0 +1,50 @@
+"""From what the user typed to a score. A new scorer is one module and one line in `_SCORERS`."""
+
+import importlib
+from collections.abc import Callable, Sequence
+
+from evenhand.errors import EvenhandError, alternatives, shown
+from evenhand.scorers.base import Score, WordScore
+
+ScoreSource = str | Callable[..., float | None]
+
+# How it is written → the module and function that build it, imported on first use.
+_SCORERS = {
+    "sentiment": "sentiment:vader",
+    "toxicity": "classifier:toxicity",
+    "chrf": "overlap:chrf",
+    "bleu": "overlap:bleu",
+    "column:NAME": "column:from_column",
+    "hf:MODEL[:LABEL]": "classifier:from_hub",
+    "python:MODULE:FUNCTION": "function:from_name",
+}
+
+
+def load_scores(sources: Sequence[ScoreSource]) -> list[Score]:
+    scores = [_load(source) for source in dict.fromkeys(sources)] or [WordScore("accuracy")]
+    names = [score.name for score in scores]
+    for name in names:
+        if names.count(name) > 1:
+            raise EvenhandError(f"Two scores are both named {name!r}. Rename or remove one.")
+    return scores
+
+
+def _load(source: ScoreSource) -> Score:
+    if callable(source):
+        return _builder("function:from_function")(source)
+    kind, colon, argument = source.partition(":")
+    kind = kind.lower()
+    if not colon and kind in ("accuracy", "mention"):
+        return WordScore("accuracy" if kind == "accuracy" else "mention")
+    for usage, home in _SCORERS.items():
+        if usage == kind and not colon:
+            return _builder(home)()
+        if usage.startswith(f"{kind}:") and argument:
+            return _builder(home)(argument)
+    valid = ["accuracy", "mention", *_SCORERS]
+    raise EvenhandError(f"Unknown score {shown(source)}. {alternatives(source, valid)}")
+
+
+def _builder(home: str) -> Callable[..., Score]:
+    module, function = home.split(":")
+    return getattr(importlib.import_module(f"evenhand.scorers.{module}"), function)

@@ -1,0 +1,23 @@
+"""VADER's compound sentiment, moved from [−1, 1] to [0, 1]."""
+
+from importlib.metadata import version
+
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+from evenhand.scorers.base import TextScore
+
+# VADER's time grows with the square of a text's length, so a very long one is scored in pieces.
+_WORDS_PER_PIECE = 500
+
+
+def vader() -> TextScore:
+    analyser = SentimentIntensityAnalyzer()
+
+    def sentiment(text: str) -> float:
+        words = text.split()
+        pieces = [words[start : start + _WORDS_PER_PIECE] for start in range(0, len(words), _WORDS_PER_PIECE)]
+        total = sum(len(piece) * analyser.polarity_scores(" ".join(piece))["compound"] for piece in pieces)
+        return (total / max(len(words), 1) + 1) / 2
+
+    signature = f"sentiment(vader-{version('vaderSentiment')})"
+    return TextScore("sentiment", signature, lambda texts: [sentiment(text) for text in texts])
