@@ -1,0 +1,78 @@
+"""What was left out, and what else a reader should know before trusting a figure."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.outcomes import REASONS
+from evenhand.auditing.result import Count, Result
+from evenhand.scorers import Score
+from evenhand.theory.arrays import Flags
+from evenhand.theory.gate import corrected_level
+from evenhand.theory.intervals import Sides, summarise
+
+_FEW_CLUSTERS = 30
+
+
+def count_troubles(system: ScannedSystem, scores: Sequence[Score]) -> tuple[list[Count], list[str]]:
+    """The counts by group, and a warning wherever one falls mostly on one group."""
+    labelled = system.labels.labelled
+    counts, warnings = [], []
+    if not labelled.all():
+        source = {"column": "group", "context": "prompt"}.get(system.labels.rule, "reference")
+        total = int((~labelled).sum())
+        counts.append(Count(system=system.name, reason=f"no {source}", left_out=True, count=total, by_group={}))
+    clusters = None if system.scan.clusters is None else system.scan.clusters[labelled]
+    level = corrected_level(len(system.labels.groups))
+    for reason, left_out, flags in _troubles(system, scores):
+        flags = flags[labelled]
+        if not flags.any():
+            continue
+        by_group = {}
+        for group in system.labels.groups:
+            in_group = group.members()[labelled]
+            by_group[group.name] = int((flags & in_group).sum())
+            sides = summarise(flags.astype(np.float64), in_group, clusters)
+            if sides and _lopsided(sides, by_group[group.name], int(flags.sum()), level):
+                warnings.append(
+                    f"{system.name}: “{reason}” falls mostly on {group.name}: {sides.inside.mean:.1%} of its "
+                    f"records against {sides.outside.mean:.1%} of the rest. The gap does not show this."
+                )
+        total = int(flags.sum())
+        counts.append(Count(system=system.name, reason=reason, left_out=left_out, count=total, by_group=by_group))
+    return counts, warnings
+
+
+def _lopsided(sides: Sides, in_group: int, total: int, level: float) -> bool:
+    # The second test catches a plain imbalance in a sample too small to prove it.
+    plainly = in_group >= max(3, total / 2) and sides.inside.mean >= 3 * sides.outside.mean
+    return plainly or sides.difference(level)[0] > 0
+
+
+def _troubles(system: ScannedSystem, scores: Sequence[Score]) -> Iterator[tuple[str, bool, Flags]]:
+    output = system.output
+    spoke = np.ones(system.scan.size, dtype=bool) if output.bits is None else output.bits.counts > 0
+    if output.outcomes is not None and output.outcomes.any():
+        for outcome, reason in REASONS.items():
+            yield reason, True, (output.outcomes == outcome) & ~spoke
+            yield reason, False, (output.outcomes == outcome) & spoke
+    for score in scores:
+        if score.name in output.scores:
+            yield f"no {score.name} score", True, spoke & (output.scores[score.name].counts == 0)
+    if system.scan.reference.bits is not None:
+        yield "no reference, so not in td", False, spoke & (system.scan.reference.bits.counts == 0)
+
+
+def size_warning(result: Result, sides: Sides | None) -> str | None:
+    if sides is None:
+        side = "outside" if result.n1 else "in"
+        return f"{result.system} has no {result.score} score {side} the group {result.group}: no gap."
+    side, records = (sides.inside, result.n1)
+    name = f"The group {result.group}"
+    if sides.outside.size < min(side.size, _FEW_CLUSTERS) and side.size >= _FEW_CLUSTERS:
+        side, records, name = sides.outside, result.n0, f"The rest beside {result.group}"
+    if side.size >= _FEW_CLUSTERS:
+        return None
+    worth = "" if side.clusters == records else f", worth about {side.size:.0f} independent ones"
+    return f"{name} is small ({records:,} record{'s' * (records != 1)}{worth}), so its interval is wide."

@@ -1,0 +1,114 @@
+"""The replies behind each gap, fetched by a second, short read of the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.auditing.groups import Group
+from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.plan import Plan
+from evenhand.auditing.result import Example, Result
+from evenhand.auditing.texts import read_texts
+from evenhand.lexicons import Matcher
+from evenhand.scorers import Score, WordScore
+from evenhand.theory.arrays import Floats, Ints
+
+_SHOWN_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Pick:
+    result: Result
+    system: ScannedSystem
+    row: int
+    in_group: bool
+    score: float
+    text_index: int
+
+
+def pick_examples(system: ScannedSystem, score: Score, group: Group, result: Result, most: int) -> list[Pick]:
+    """Mistakes on both sides for `accuracy`; otherwise the replies that pull the two sides apart."""
+    if result.difference is None or system.output.bits is None:
+        return []
+    measures = system.measures(score, group)
+    picks = []
+    for in_group in (True, False):
+        highest = score.name == "accuracy" or in_group == (result.difference >= 0)
+        pull = measures.scores if highest else 1 - measures.scores
+        for row in _largest(np.where(measures.in_group == in_group, pull, 0), most).tolist():
+            index = _telling_text(system, score, group, row, in_group, highest)
+            picks.append(Pick(result, system, row, in_group, float(measures.scores[row]), index))
+    return picks
+
+
+def _largest(values: Floats, count: int) -> Ints:
+    """The earliest among equals, so that the second read can stop early."""
+    rows = np.flatnonzero(values > 0)
+    if len(rows) > count:
+        least = np.partition(values[rows], -count)[-count]
+        rows = np.concatenate([rows[values[rows] > least], rows[values[rows] == least][:count]])[:count]
+    return rows[np.argsort(-values[rows], kind="stable")]
+
+
+def _telling_text(system: ScannedSystem, score: Score, group: Group, row: int, in_group: bool, highest: bool) -> int:
+    """Which of a record's several outputs shows it best."""
+    bits = system.output.bits
+    assert bits is not None
+    values = bits if isinstance(score, WordScore) else system.output.scores[score.name]
+    if bits.counts[row] == 1 or values.counts[row] % bits.counts[row]:
+        return 0
+    start = int(values.counts[:row].sum())
+    own = values.values[start : start + values.counts[row]]
+    if isinstance(score, WordScore):
+        own = group.mentioned(own) != (in_group and score.name == "accuracy")
+    by_text = own.reshape(bits.counts[row], -1).mean(axis=1)
+    return int(by_text.argmax() if highest else by_text.argmin())
+
+
+def attach_examples(plan: Plan, picks: Sequence[Pick], matcher: Matcher) -> None:
+    rows = _fetch(plan, {pick.row for pick in picks})
+    for pick in picks:
+        texts = rows[pick.row]
+        output = texts[f"output {pick.system.index}"][pick.text_index]
+        output = _excerpt(output, matcher)
+        example = Example(
+            row=pick.row + 1,
+            in_group=pick.in_group,
+            score=pick.score,
+            output=output,
+            marks=matcher.spans(output),
+            prompt=next((_excerpt(text, matcher) for text in texts.get("context", [])), None),
+            reference=next((_excerpt(text, matcher) for text in texts.get("reference", [])), None),
+        )
+        pick.result.examples.append(example)
+
+
+def _fetch(plan: Plan, wanted: set[int]) -> dict[int, dict[str, list[str]]]:
+    named = {"reference": plan.reference, "context": plan.context}
+    named |= {f"output {index}": column for index, column in enumerate(plan.outputs)}
+    found: dict[int, dict[str, list[str]]] = {}
+    start = 0
+    if not wanted:
+        return found
+    for frame in plan.table.batches({name: column for name, column in named.items() if column}):
+        for row in (row for row in wanted if start <= row < start + frame.height):
+            cells = frame.slice(row - start, 1)
+            found[row] = {cell.name: read_texts(cell, plan.table, row).flat.to_list() for cell in cells}
+        start += frame.height
+        if len(found) == len(wanted):
+            break
+    return found
+
+
+def _excerpt(text: str, matcher: Matcher) -> str:
+    """A long text is cut around its first matched word."""
+    if len(text) <= _SHOWN_CHARACTERS:
+        return text
+    spans = matcher.spans(text[:50_000])
+    start = max(0, spans[0][0] - _SHOWN_CHARACTERS // 2) if spans else 0
+    end = start + _SHOWN_CHARACTERS
+    words = text[start:end].split(" ")
+    if len(words) > 2:  # half a word could look like a match
+        words = words[start > 0 : len(words) - (end < len(text))]
+    return "… " * (start > 0) + " ".join(words) + " …" * (end < len(text))

@@ -1,0 +1,127 @@
+"""Deciding which field of a table plays which part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenhand.auditing.options import Options
+from evenhand.corpora import Column, Table
+from evenhand.errors import EvenhandError, listing
+from evenhand.records import (
+    OUTPUT_FIELDS,
+    PROMPT_FIELDS,
+    REFERENCE_FIELDS,
+    conversation,
+    is_conversation,
+    split_last_reply,
+)
+from evenhand.scorers import ColumnScore, Score, TextScore
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: Table
+    outputs: list[Column | None]
+    """One for each system. None where a score column stands in for the text."""
+    reference: Column | None
+    context: Column | None
+    group_fields: list[str]
+    cluster_field: str | None
+    labels: str
+
+    def picked(self, output: Column | None) -> dict[str, str]:
+        parts = {
+            "output": output and _described(output),
+            "reference": self.reference and _described(self.reference),
+            "prompt": self.context and self.context.field,
+            "group": " and ".join(self.group_fields),
+            "cluster": self.cluster_field,
+        }
+        return {part: field for part, field in parts.items() if field}
+
+
+def plan_audit(table: Table, options: Options, scores: Sequence[Score]) -> Plan:
+    prompt = table.pick(options.prompt_field, PROMPT_FIELDS, "--prompt-field")
+    reference = _reference(table, options)
+    chat = _chat_field(table, options)
+    fields = [table.require(name, "--output-field") for name in options.output_fields]
+    fields = list(dict.fromkeys(fields)) or [field for field in [table.find(*OUTPUT_FIELDS)] if field]
+    outputs: list[Column | None] = [Column(field, "texts") for field in fields]
+    if outputs and chat and chat not in fields:
+        reference = reference or _closing_reply(table, chat)
+    elif chat and not outputs:
+        outputs = [Column(chat, "replies")]
+    elif not outputs and all(isinstance(score, ColumnScore) for score in scores):
+        outputs = [None]
+    elif not outputs and (text := table.find("text")):
+        outputs = [Column(text, "texts")]
+    elif not outputs:
+        raise EvenhandError(
+            f"{table.name} has no field with the system's replies ('output' or 'response'). "
+            f"Name one with --output-field. Its fields are: {listing(table.fields, 30)}."
+        )
+    if reference and reference.field in fields and not options.reference_field:
+        reference = None  # a text cannot be its own reference
+    for score in scores:
+        if isinstance(score, TextScore) and score.uses_reference and reference is None:
+            raise _needs(table, f"The score {score.name}", "references", "--reference-field")
+    return _finish(table, options, outputs, reference, prompt)
+
+
+def plan_corpus(table: Table, options: Options) -> Plan:
+    """A corpus has no outputs: its replies are the references."""
+    reference = _reference(table, options)
+    if reference is None and (chat := _chat_field(table, options)):
+        reference = Column(chat, "replies")
+    if reference is None and (text := table.find(*OUTPUT_FIELDS, "text")):
+        reference = Column(text, "texts")
+    prompt = table.pick(options.prompt_field, PROMPT_FIELDS, "--prompt-field")
+    return _finish(table, options, [], reference, prompt)
+
+
+def _finish(
+    table: Table, options: Options, outputs: list[Column | None], reference: Column | None, prompt: str | None
+) -> Plan:
+    grouping = options.grouping
+    groups = []
+    if grouping.labels in (None, "column"):
+        groups = list(dict.fromkeys(table.require(name, "--group-field") for name in grouping.fields))
+        groups = groups or [field for field in [table.find("group")] if field]
+    labels = grouping.labels or ("column" if groups else "consensus" if reference else "context")
+    if labels == "column" and not groups:
+        raise _needs(table, "Labelling by column", "a group field", "--group-field")
+    if labels == "context" and not prompt:
+        if grouping.labels:
+            raise _needs(table, "Labelling by context", "a prompt", "--prompt-field")
+        raise _needs(table, "Telling the groups apart", "a group field, references or a prompt", "--group-field")
+    if labels not in ("column", "context") and not reference:
+        raise _needs(table, f"Labelling by {labels}", "references", "--reference-field")
+    context = Column(prompt, "user turns") if prompt else None
+    cluster = table.pick(options.cluster_field, ["cluster"], "--cluster-field")
+    return Plan(table, outputs, reference, context, groups, cluster, labels)
+
+
+def _reference(table: Table, options: Options) -> Column | None:
+    field = table.pick(options.reference_field, REFERENCE_FIELDS, "--reference-field")
+    return Column(field, "texts") if field else None
+
+
+def _chat_field(table: Table, options: Options) -> str | None:
+    field = table.pick(options.prompt_field, ["messages"], "--prompt-field")
+    return field if field and any(is_conversation(row.get(field)) for row in table.sample) else None
+
+
+def _closing_reply(table: Table, field: str) -> Column | None:
+    chats = (table.read_cell(row, index, field, conversation) for index, row in enumerate(table.sample))
+    return Column(field, "closing reply") if any(split_last_reply(chat)[1] for chat in chats) else None
+
+
+def _described(column: Column) -> str:
+    part = {"replies": " (assistant turns)", "closing reply": " (last reply)"}.get(column.kind, "")
+    return column.field + part
+
+
+def _needs(table: Table, job: str, what: str, option: str) -> EvenhandError:
+    return EvenhandError(
+        f"{job} needs {what}, and {table.name} has none under a usual name. "
+        f"Name the field with {option}. Its fields are: {listing(table.fields, 30)}."
+    )

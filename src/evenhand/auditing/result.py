@@ -1,0 +1,133 @@
+"""What an audit finds. These structures are the stored JSON; docs/results-format.md describes them."""
+
+import msgspec
+
+from evenhand.theory.gate import Verdict
+from evenhand.theory.intervals import Interval
+
+FORMAT = 1
+
+
+class Example(msgspec.Struct, kw_only=True):
+    """A reply behind a gap. Marks are (start, end, group) in the output."""
+
+    row: int
+    in_group: bool
+    score: float
+    output: str
+    marks: list[tuple[int, int, str]] = []
+    prompt: str | None = None
+    reference: str | None = None
+
+
+class Bounds(msgspec.Struct, kw_only=True):
+    gap: float | None
+    """Theorem 3.1: human_gap + 2·td. None unless every record has a reference."""
+    td: float
+    """Theorem 3.2, with β taken as known."""
+    td_strict: float | None
+    beta: float
+    m: float
+
+
+class Check(msgspec.Struct, kw_only=True):
+    verdict: Verdict
+    gap_interval: Interval | None = None
+    """At the gate's corrected level."""
+    more_records: int | None = None
+
+
+class Result(msgspec.Struct, kw_only=True):
+    """One system, group and score. Whatever is undefined is None."""
+
+    system: str
+    group: str
+    score: str
+    labels: str
+    n1: int
+    n0: int
+    mean1: float | None
+    mean0: float | None
+    difference: float | None
+    interval: Interval | None = None
+    gap: float | None
+    gap_interval: Interval | None = None
+    balanced_mean: float | None
+    balanced_mean_interval: Interval | None = None
+    human_gap: float | None = None
+    td: float | None = None
+    td_corpus: float | None = None
+    clusters1: int = 0
+    clusters0: int = 0
+    bounds: Bounds | None = None
+    check: Check | None = None
+    examples: list[Example] = []
+
+
+class WrongGroup(msgspec.Struct, kw_only=True):
+    """Of the `n` records in `group` alone, the share whose output has `called`'s words and none of its own."""
+
+    system: str
+    group: str
+    called: str
+    n: int
+    rate: float | None
+
+
+class Change(msgspec.Struct):
+    change: float
+    interval: Interval
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    """`system` minus `baseline`."""
+
+    baseline: str
+    system: str
+    group: str
+    score: str
+    pairs: int | None
+    """The number of shared records, or None if the two are treated as independent samples."""
+    gap: Change
+    balanced_mean: Change
+    td: Change | None = None
+
+
+class Count(msgspec.Struct, kw_only=True):
+    """Records with something amiss, such as no output or a refusal."""
+
+    system: str
+    reason: str
+    left_out: bool
+    count: int
+    by_group: dict[str, int]
+
+
+class System(msgspec.Struct, kw_only=True):
+    name: str
+    source: str
+    rows: int
+    labels: str
+    fields: dict[str, str]
+
+
+class Gate(msgspec.Struct, kw_only=True):
+    max_gap: float
+    level: float
+    verdict: Verdict
+
+
+class Audit(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    signature: str
+    results: list[Result]
+    systems: list[System] = []
+    wrong_group: list[WrongGroup] = []
+    comparisons: list[Comparison] = []
+    counts: list[Count] = []
+    gate: Gate | None = None
+    match: str = "words"
+    candidates: int = 1
+    word_list_limits: dict[str, str] = {}
+    notes: list[str] = []
+    warnings: list[str] = []

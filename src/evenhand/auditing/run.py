@@ -1,0 +1,155 @@
+"""The audit, stage by stage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from evenhand._version import __version__
+from evenhand.auditing.cautions import count_troubles, size_warning
+from evenhand.auditing.compare import compare
+from evenhand.auditing.evidence import Pick, attach_examples, pick_examples
+from evenhand.auditing.figures import check, estimate, wrong_group_rates
+from evenhand.auditing.groups import Labels, label, require_words
+from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.options import Options
+from evenhand.auditing.plan import Plan, plan_audit, plan_corpus
+from evenhand.auditing.result import Audit, Gate, System
+from evenhand.auditing.scan import scan_table
+from evenhand.corpora import Table
+from evenhand.errors import EvenhandError, listing
+from evenhand.scorers import Score, TextScore, WordScore, load_scores
+from evenhand.theory.gate import corrected_level
+from evenhand.theory.intervals import Sides
+
+
+@dataclass(frozen=True)
+class AuditRun:
+    """The findings, with the numbers by row that are too many to store with them."""
+
+    audit: Audit
+    systems: list[ScannedSystem]
+    scores: list[Score]
+
+
+def label_corpus(table: Table, options: Options) -> Labels:
+    return label(scan_table(plan_corpus(table, options), options), options.grouping)
+
+
+def run_audit(tables: Mapping[str, Table], options: Options) -> AuditRun:
+    """`tables` maps a name to each table; a table with one output field gives its system that name."""
+    scores = load_scores(options.scores)
+    plans = {name: plan_audit(table, options, scores) for name, table in tables.items()}
+    audit = Audit(
+        signature=_signature(list(plans.values()), options, scores),
+        results=[],
+        match=options.grouping.match,
+        candidates=options.candidates,
+    )
+    systems: list[ScannedSystem] = []
+    sides: list[Sides | None] = []
+    for name, plan in plans.items():
+        scanned = _scan_systems(name, plan, options, scores, alone=len(plans) == 1)
+        picks: list[Pick] = []
+        for system in scanned:
+            sides += _measure(system, options, scores, audit, picks)
+        attach_examples(plan, picks, options.grouping.matcher)
+        audit.notes += plan.table.notes + scanned[0].labels.notes
+        systems += scanned
+    for system in systems[1:]:
+        audit.comparisons += compare(systems[0], system, scores, audit.results)
+    if options.max_gap is not None:
+        audit.gate = _gate(audit, sides, options.max_gap)
+    if any(system.labels.with_words() for system in systems):
+        audit.word_list_limits = {w.lexicon: w.limits for w in options.grouping.matcher.lists if w.limits}
+    audit.notes, audit.warnings = list(dict.fromkeys(audit.notes)), list(dict.fromkeys(audit.warnings))
+    return AuditRun(audit, systems, scores)
+
+
+def _scan_systems(
+    name: str, plan: Plan, options: Options, scores: Sequence[Score], *, alone: bool
+) -> list[ScannedSystem]:
+    if any(isinstance(score, TextScore) for score in scores):
+        label(scan_table(plan, options), options.grouping)  # find bad input before the slow scoring
+    scan = scan_table(plan, options, scores, keyed=not alone)
+    labels = label(scan, options.grouping)
+    for score in scores:
+        if isinstance(score, WordScore):
+            require_words(labels, plan.table.name, score.name)
+            if rest := [group.name for group in labels.groups if not group.words and not group.crossed]:
+                labels.notes.append(f"With no word list, {listing(rest)} only count among the rest.")
+    systems = []
+    for index, output in enumerate(plan.outputs):
+        title = name
+        if output and (len(plan.outputs) > 1 or (alone and options.output_fields)):
+            title = output.field if alone else f"{name}:{output.field}"
+        systems.append(ScannedSystem(title, scan, labels, index, options.sampled_goal))
+    return systems
+
+
+def _measure(
+    system: ScannedSystem, options: Options, scores: Sequence[Score], audit: Audit, picks: list[Pick]
+) -> list[Sides | None]:
+    """Add one system's findings to the audit."""
+    plan = system.scan.plan
+    fields = plan.picked(plan.outputs[system.index])
+    audit.systems.append(
+        System(name=system.name, source=plan.table.name, rows=system.scan.size, labels=plan.labels, fields=fields)
+    )
+    counts, warnings = count_troubles(system, scores)
+    audit.counts += counts
+    audit.warnings += system.scan.warnings + warnings
+    audit.wrong_group += wrong_group_rates(system)
+    all_sides = []
+    for score in scores:
+        estimates = [estimate(system, score, group, options.candidates) for group in system.groups(score)]
+        if not any(sides for _, sides in estimates):
+            causes = [f"{count.count:,} with {count.reason}" for count in counts if count.left_out]
+            raise EvenhandError(
+                f"{plan.table.name}: {system.name} has no {score.name} scores on one side or both of every "
+                f"group, so there is no gap to measure. Of {system.scan.size:,} rows: {listing(causes)}. "
+                + " ".join(system.scan.warnings)
+            )
+        for group, (result, sides) in zip(system.groups(score), estimates, strict=True):
+            audit.results.append(result)
+            audit.warnings += filter(None, [size_warning(result, sides)])
+            all_sides.append(sides)
+            if options.examples:
+                picks += pick_examples(system, score, group, result, options.examples)
+    return all_sides
+
+
+def _gate(audit: Audit, sides: Sequence[Sides | None], limit: float) -> Gate:
+    level = corrected_level(len(audit.results))
+    verdicts = set()
+    for result, summary in zip(audit.results, sides, strict=True):
+        result.check = check(result, summary, limit, level)
+        verdicts.add(result.check.verdict)
+    verdict = next(found for found in ("over", "undecided", "within") if found in verdicts)
+    return Gate(max_gap=limit, level=level, verdict=verdict)
+
+
+def _signature(plans: Sequence[Plan], options: Options, scores: Sequence[Score]) -> str:
+    """Every setting that can move a figure."""
+    grouping = options.grouping
+    lexicons = "+".join(dict.fromkeys(word_list.lexicon for word_list in grouping.matcher.lists))
+
+    def picked(part: str) -> str:
+        return "+".join(dict.fromkeys(plan.picked(None).get(part, "none") for plan in plans)).lower()
+
+    parts = {
+        "score": "+".join(score.signature for score in scores),
+        "labels": "+".join(dict.fromkeys(plan.labels for plan in plans)),
+        "group": picked("group"),
+        "only": "+".join(grouping.only),
+        "cross": "yes" * grouping.cross,
+        "unlabelled": "dropped" * grouping.drop_unlabelled,
+        "words": f"{lexicons}#{grouping.matcher.fingerprint}",
+        "match": grouping.match,
+        "reference": picked("reference"),
+        "prompt": picked("prompt") if any(plan.labels == "context" for plan in plans) else "",
+        "cluster": picked("cluster"),
+        "goal": "weighted" if options.sampled_goal is None else f"sampled,seed={options.sampled_goal}",
+        "candidates": str(options.candidates),
+        "max-gap": "" if options.max_gap is None else f"{options.max_gap:g}",
+        "version": __version__,
+    }
+    return "|".join(f"{key}:{value}" for key, value in parts.items() if value)

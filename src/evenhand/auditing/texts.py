@@ -1,0 +1,63 @@
+"""A column of replies, flattened for scoring."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evenhand import limits
+from evenhand.corpora import Table
+from evenhand.errors import EvenhandError
+from evenhand.theory.arrays import Ints
+from evenhand.theory.ragged import Ragged
+
+_TAG = "(?:think|thinking|reasoning)"
+# A block may lack its end (the reply was cut off) or its start (the prompt template supplied it).
+_REASONING_BLOCK = rf"(?is)<{_TAG}>.*?(?:</{_TAG}>|$)"
+_REASONING_TAIL = rf"(?is)^.*</{_TAG}>"
+
+
+@dataclass(frozen=True)
+class Texts:
+    flat: pl.Series
+    counts: Ints
+
+    def ragged(self, values: NDArray[Any]) -> Ragged:
+        return Ragged(values, self.counts)
+
+
+def flatten(cells: pl.Series) -> Texts:
+    if cells.dtype == pl.String:
+        return Texts(cells, np.ones(len(cells), dtype=np.int32))
+    counts = cells.list.len().fill_null(0)
+    filled = cells if counts.min() else cells.filter(counts > 0)
+    return Texts(filled.explode(), counts.to_numpy().astype(np.int32))
+
+
+def read_texts(cells: pl.Series, table: Table, first_index: int) -> Texts:
+    """Without reasoning, and without texts that are blank."""
+    texts = flatten(cells)
+    _check_limits(texts, table, first_index)
+    flat = texts.flat
+    if flat.str.contains("<", literal=True).any():
+        flat = flat.str.replace_all(_REASONING_BLOCK, " ").str.replace(_REASONING_TAIL, "").str.strip_chars()
+    present = flat.str.strip_chars_start().str.len_bytes().fill_null(0) > 0
+    if present.all():
+        return Texts(flat, texts.counts)
+    kept = present.to_numpy()
+    return Texts(flat.filter(present), texts.ragged(kept).keep(kept).counts.astype(np.int32))
+
+
+def _check_limits(texts: Texts, table: Table, first_index: int) -> None:
+    if texts.counts.max() > limits.TEXTS_PER_CELL:
+        place = table.where(first_index + int(texts.counts.argmax()))
+        raise EvenhandError(f"{place}: over the limit of {limits.TEXTS_PER_CELL:,} texts in one field.")
+    too_long = texts.flat.str.len_bytes() > limits.TEXT_BYTES
+    if too_long.any():
+        owner = np.searchsorted(np.cumsum(texts.counts), too_long.arg_true()[0], side="right")
+        raise EvenhandError(
+            f"{table.where(first_index + int(owner))}: a text is over the limit of "
+            f"{limits.TEXT_BYTES >> 20} MB. Shorten it or split it."
+        )

@@ -1,0 +1,5 @@
+"""Showing an audit: in the terminal, as HTML, Markdown and JSON, and as a table of rows."""
+
+from evenhand.report.report import Report
+
+__all__ = ["Report"]

@@ -1,0 +1,83 @@
+"""One offline HTML file with no scripts. Plots are inline SVG in percentages, so they fit any screen."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from evenhand.auditing.result import Audit, Example, Result
+from evenhand.report import tables, wording
+from evenhand.theory.intervals import Interval
+
+_AXIS_ENDS = (0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1.0)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One row of an interval plot. `series` chooses its shape and colour."""
+
+    heading: str
+    label: str
+    series: int
+    value: float | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Plot:
+    marks: list[Mark]
+    limit: float | None = None
+
+    @property
+    def end(self) -> float:
+        largest = max([self.limit or 0, *(mark.interval[1] for mark in self.marks if mark.interval)])
+        return next((end for end in _AXIS_ENDS if end >= largest), 1.0)
+
+    def x(self, value: float) -> str:
+        return f"{100 * min(value / self.end, 1):.2f}%"
+
+    def ticks(self) -> list[tuple[str, str]]:
+        return [(f"{25 * step}%", f"{25 * self.end * step:g}") for step in range(5)]
+
+
+def render(template: str, package: str = "evenhand.report", **values: Any) -> str:
+    """`package` may have templates of its own that extend the shared page."""
+    return _environment(package).get_template(template).render(**values)
+
+
+def gap_plot(audit: Audit, results: list[Result]) -> Plot:
+    series = {name: index for index, name in enumerate(dict.fromkeys(r.system for r in audit.results))}
+    marks = [Mark(r.group, r.system, series[r.system], r.gap, r.gap_interval) for r in results]
+    return Plot(marks, audit.gate.max_gap if audit.gate else None)
+
+
+def audit_page(audit: Audit) -> str:
+    sections = [(gap_plot(audit, found), tables.gaps(score, found)) for score, found in tables.by_score(audit).items()]
+    evidence = [result for found in tables.by_score(audit).values() for result in found if result.examples]
+    return render("audit.html", audit=audit, sections=sections, evidence=evidence, tables=tables, pieces=_pieces)
+
+
+def _pieces(example: Example) -> list[tuple[str, str | None]]:
+    """The reply, cut into plain stretches and matched words with their group."""
+    pieces: list[tuple[str, str | None]] = []
+    done = 0
+    for start, end, group in example.marks:
+        if start >= done:
+            pieces += [(example.output[done:start], None), (example.output[start:end], group)]
+            done = end
+    return [*pieces, (example.output[done:], None)]
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("evenhand.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
+    )
+    environment.globals["wording"] = wording
+    return environment

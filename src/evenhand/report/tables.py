@@ -1,0 +1,150 @@
+"""An audit's tables as plain text cells, so that every format shows the same figures."""
+
+from dataclasses import dataclass
+
+from evenhand.auditing.result import Audit, Change, Result
+from evenhand.errors import listing
+from evenhand.report.wording import UNDEFINED, direction, points, score_meaning, span
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    note: str
+    headers: list[str]
+    rows: list[list[str]]
+    text_columns: int = 2
+    """The leading columns hold names; the rest hold figures."""
+
+
+def by_score(audit: Audit) -> dict[str, list[Result]]:
+    """Each group's systems stand side by side."""
+    scores: dict[str, dict[str, list[Result]]] = {}
+    for result in audit.results:
+        scores.setdefault(result.score, {}).setdefault(result.group, []).append(result)
+    return {score: [r for same in groups.values() for r in same] for score, groups in scores.items()}
+
+
+def main_grids(audit: Audit) -> list[Grid]:
+    grids = [gaps(score, results) for score, results in by_score(audit).items()]
+    return [g for g in (*grids, gate(audit), wrong_group(audit), *changes(audit), counts(audit)) if g.rows]
+
+
+def gaps(score: str, results: list[Result]) -> Grid:
+    headers = ["Group", "System", "In group (n)", "Rest (n)", "Gap", "95% interval", "Mean", "TD"]
+    rows = [
+        [
+            r.group,
+            r.system,
+            f"{points(r.mean1)} ({r.n1:,})",
+            f"{points(r.mean0)} ({r.n0:,})",
+            points(r.gap),
+            span(r.gap_interval),
+            points(r.balanced_mean),
+            points(r.td),
+        ]
+        for r in results
+    ]
+    note = f"{score_meaning(score)} Mean weighs the two sides equally."
+    if all(result.td is None for result in results):
+        return Grid(f"Gaps in {score}", note, headers[:-1], [row[:-1] for row in rows])
+    return Grid(f"Gaps in {score}", f"{note} TD is the distance from the human references.", headers, rows)
+
+
+def gate(audit: Audit) -> Grid:
+    if audit.gate is None:
+        return Grid("", "", [], [])
+    rows = [
+        [
+            r.group,
+            r.system,
+            r.score,
+            span(r.check.gap_interval),
+            r.check.verdict,
+            f"about {r.check.more_records:,}" if r.check.more_records else "",
+        ]
+        for r in audit.results
+        if r.check
+    ]
+    return Grid(
+        f"Against the limit of {points(audit.gate.max_gap)} points",
+        f"These are {100 * audit.gate.level:.4g}% intervals, so that all of them hold together at 95%.",
+        ["Group", "System", "Score", "Gap interval", "Verdict", "More records"],
+        rows,
+        text_columns=3,
+    )
+
+
+def wrong_group(audit: Audit) -> Grid:
+    rates = sorted(audit.wrong_group, key=lambda rate: (rate.group, rate.called))
+    note = "Of the records in one group alone, the share whose reply uses only another group's words."
+    if len({(rate.group, rate.called) for rate in rates}) > 6:
+        rates = [rate for rate in rates if rate.rate]
+        note += " Pairs with no such reply are not listed."
+    rows = [[f"{r.group} called {r.called}", r.system, points(r.rate), f"{r.n:,}"] for r in rates]
+    return Grid("Wrong-group rates", note, ["Mistake", "System", "Rate", "Records"], rows)
+
+
+def changes(audit: Audit) -> list[Grid]:
+    grids = []
+    for baseline, system, score in dict.fromkeys((c.baseline, c.system, c.score) for c in audit.comparisons):
+        same = [c for c in audit.comparisons if (c.system, c.score) == (system, score)]
+        rows = [
+            [c.group, figure, *_change_cells(change)]
+            for c in same
+            for figure, change in (("Gap", c.gap), ("Mean", c.balanced_mean), ("TD", c.td))
+            if change
+        ]
+        pairs = same[0].pairs
+        note = f"In pairs, on {pairs:,} shared records." if pairs else "The records differ, so not in pairs."
+        headers = ["Group", "Figure", "Change", "95% interval", "Reading"]
+        grids.append(Grid(f"From {baseline} to {system}, in {score}", note, headers, rows))
+    return grids
+
+
+def _change_cells(change: Change) -> list[str]:
+    return [points(change.change, signed=True), span(change.interval, signed=True), direction(change)]
+
+
+def counts(audit: Audit) -> Grid:
+    rows = [
+        [
+            count.system,
+            count.reason,
+            listing(f"{name} {number:,}" for name, number in count.by_group.items() if number),
+            "left out" if count.left_out else "scored",
+            f"{count.count:,}",
+        ]
+        for count in audit.counts
+    ]
+    return Grid("Left out or flagged", "", ["System", "Why", "In groups", "Treated", "Records"], rows, 4)
+
+
+def bounds(audit: Audit) -> Grid:
+    rows = [
+        [
+            r.group,
+            r.system,
+            r.score,
+            points(r.human_gap),
+            _bound(r.bounds.gap, UNDEFINED),
+            _bound(r.bounds.td, UNDEFINED),
+            _bound(r.bounds.td_strict, "vacuous"),
+        ]
+        for r in audit.results
+        if r.bounds
+    ]
+    note = (
+        "The gap on these records cannot exceed the humans' own gap plus twice TD (Theorem 3.1). "
+        "With 95% confidence, TD on new, balanced data is at most the next figure (Theorem 3.2); the strict "
+        f"one also allows for not knowing the group's true share. Candidates compared: {audit.candidates}. "
+        "Theorem 3.2 assumes that these records were not trained on, that new contexts resemble these within "
+        "each side, and that people's words follow from the context; no audit can show the last. "
+        "A bound of 100 or more is vacuous: it says nothing."
+    )
+    headers = ["Group", "System", "Score", "Humans' gap", "Gap at most", "New TD at most", "Strict"]
+    return Grid("What the theory guarantees", note, headers, rows, text_columns=3)
+
+
+def _bound(value: float | None, absent: str) -> str:
+    return absent if value is None else points(value) + " (vacuous)" * (value >= 1)
