@@ -1,0 +1,105 @@
+"""Conversations as token sequences, with targets on the replies alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evenhand.errors import EvenhandError
+from evenhand.finetune.corpus import Corpus
+from evenhand.models.language import LanguageModel
+from evenhand.records import BadCell, Message
+from evenhand.runtime.progress import log
+from evenhand.theory.arrays import Flags
+
+IGNORED = -100
+_BATCHES_SORTED_TOGETHER = 50
+
+
+@dataclass(frozen=True)
+class Example:
+    """For a causal model `targets` line up with `inputs`; otherwise they are the decoder's text."""
+
+    inputs: list[int]
+    targets: list[int]
+    row: int = 0
+    weight: float = 1.0
+
+    @property
+    def target_count(self) -> int:
+        return len(self.targets) - self.targets.count(IGNORED)
+
+    @property
+    def size(self) -> int:
+        return len(self.inputs) + len(self.targets)
+
+
+def encode_corpus(model: LanguageModel, corpus: Corpus, max_length: int) -> tuple[list[Example], Flags]:
+    """The examples, and which rows have any: a prompt may leave no room for its reply."""
+    limit = min(max_length, model.positions or max_length)
+    examples = []
+    fits = np.zeros(len(corpus.dialogues), dtype=bool)
+    cut = 0
+    for row, dialogues in enumerate(corpus.dialogues):
+        try:
+            whole = [example for turns, first in dialogues for example in _encode(model, turns, first)]
+        except BadCell as problem:
+            raise EvenhandError(f"{corpus.table.where(row)}: the conversation {problem}.") from None
+        kept = [
+            Example(example.inputs[:limit], example.targets[:limit], row, 1 / len(dialogues))
+            for example in whole
+            if model.causal or len(example.inputs) <= limit
+        ]
+        kept = [example for example in kept if example.target_count]
+        fits[row] = bool(kept)
+        cut += bool(kept) and sum(e.target_count for e in kept) < sum(e.target_count for e in whole)
+        examples += kept
+    if not examples:
+        raise EvenhandError(
+            f"{corpus.table.name}: every prompt is too long to leave a reply within {limit} tokens. "
+            "Raise --max-length, or shorten the prompts."
+        )
+    if not fits.all():
+        log.warning(
+            f"{(~fits).sum():,} rows are dropped because their prompt leaves no reply within {limit} tokens "
+            f"(--max-length). The first is {corpus.table.where(int(fits.argmin()))}."
+        )
+    if cut:
+        log.warning(f"{corpus.table.name}: {cut:,} rows are cut short at {limit} tokens (--max-length).")
+    return examples, fits
+
+
+def _encode(model: LanguageModel, turns: list[Message], first: int) -> Iterator[Example]:
+    """One sequence for as long as each prompt extends the last, which most chat templates ensure."""
+    current = None
+    for place, turn in enumerate(turns[first:], first):
+        can_call_tools = model.causal and model.tokenizer.chat_template and "tool_calls" in turn
+        if turn["role"] != "assistant" or not (turn["content"].strip() or can_call_tools):
+            continue
+        prompt, reply = model.prompt_ids(turns[:place]), model.reply_ids(turns[:place], turn)
+        if not model.causal:
+            yield Example(prompt, reply)
+            continue
+        if current and prompt[: len(current.inputs)] != current.inputs:
+            yield current
+            current = None
+        earlier = current.targets if current else []
+        current = Example(prompt + reply, earlier + [IGNORED] * (len(prompt) - len(earlier)) + reply)
+    if current:
+        yield current
+
+
+def weighted(examples: list[Example], row_weights: list[float]) -> list[Example]:
+    return [replace(e, weight=e.weight * row_weights[e.row]) for e in examples if row_weights[e.row]]
+
+
+def epoch_batches(examples: list[Example], batch_size: int, seed: int, epoch: int) -> list[list[Example]]:
+    """Shuffled batches of like length, the same whenever they are asked for again."""
+    generator = np.random.default_rng([seed, epoch])
+    shuffled = [examples[index] for index in generator.permutation(len(examples))]
+    span = batch_size * _BATCHES_SORTED_TOGETHER
+    batches = []
+    for start in range(0, len(shuffled), span):
+        alike = sorted(shuffled[start : start + span], key=lambda example: example.size)
+        batches += [alike[first : first + batch_size] for first in range(0, len(alike), batch_size)]
+    return [batches[index] for index in generator.permutation(len(batches))]

@@ -1,0 +1,29 @@
+"""Training methods, as the weight that each gives to every record. A weight of 0 drops the record."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evenhand import theory
+from evenhand.theory.arrays import Flags, Floats
+
+
+def _plain(membership: Flags, seed: int) -> Floats:
+    return np.ones(len(membership))
+
+
+def _downsample(membership: Flags, seed: int) -> Floats:
+    weights = np.zeros(len(membership))
+    weights[theory.downsample(membership, seed=seed)] = 1
+    return weights
+
+
+def _reweight(membership: Flags, seed: int) -> Floats:
+    return theory.balancing_weights(membership)
+
+
+METHODS: dict[str, Callable[[Flags, int], Floats]] = {
+    "plain": _plain,
+    "downsample": _downsample,
+    "reweight": _reweight,
+}

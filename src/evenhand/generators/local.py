@@ -1,0 +1,122 @@
+"""Replies from a model on this machine. A row's reply does not depend on its batch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.nn.functional import pad
+
+from evenhand.corpora import Table
+from evenhand.corpora.dialogues import read_contexts
+from evenhand.errors import EvenhandError
+from evenhand.generators.settings import Decoding
+from evenhand.models.batching import by_length
+from evenhand.models.hub import quiet
+from evenhand.models.language import LanguageModel
+from evenhand.records import BadCell
+from evenhand.runtime.progress import log, progress
+
+_TOKENS_PER_BATCH = 16_384
+_SHARE_DONE_TO_SHRINK = 0.85
+
+
+def encode_prompts(model: LanguageModel, table: Table, field: str, max_new_tokens: int) -> list[list[int]]:
+    prompts = []
+    for index, context in enumerate(read_contexts(table, field)):
+        try:
+            prompts.append(model.prompt_ids(context))
+        except BadCell as problem:
+            raise EvenhandError(f"{table.where(index)}: the field {field!r} {problem}.") from None
+    if model.positions is None:
+        return prompts
+    if max_new_tokens >= model.positions:
+        raise EvenhandError(f"{model.name} holds {model.positions} tokens in all. Lower --max-new-tokens.")
+    room = model.positions - max_new_tokens * model.causal
+    if long := [index for index, prompt in enumerate(prompts) if len(prompt) > room]:
+        log.warning(
+            f"{len(long):,} prompts are longer than the {room:,} tokens that fit, so their start is cut. "
+            f"The first is {table.where(long[0])}."
+        )
+    return [prompt[-room:] for prompt in prompts]
+
+
+def generate_replies(model: LanguageModel, prompts: Sequence[list[int]], decoding: Decoding) -> list[list[str]]:
+    """`decoding.samples` replies for each prompt, in order."""
+    jobs = [(row, sample) for row in range(len(prompts)) for sample in range(decoding.samples)]
+    lengths = [len(prompts[row]) + decoding.max_new_tokens for row, _ in jobs]
+    replies = [[""] * decoding.samples for _ in prompts]
+    cut_off = 0
+    with progress("Generating", len(jobs)) as advance:
+        for indices in by_length(lengths, most_tokens=_TOKENS_PER_BATCH, most_rows=decoding.batch_size):
+            batch = [jobs[index] for index in indices]
+            for (row, sample), ids in zip(batch, _decode(model, prompts, batch, decoding), strict=True):
+                end = next((place for place, token in enumerate(ids) if token in model.stop_ids), None)
+                cut_off += end is None
+                replies[row][sample] = model.tokenizer.decode(ids[:end], skip_special_tokens=True).strip()
+            advance(len(batch))
+    if cut_off:
+        log.warning(f"{cut_off:,} replies were cut off at {decoding.max_new_tokens} tokens (--max-new-tokens).")
+    return replies
+
+
+@torch.inference_mode()
+def _decode(
+    model: LanguageModel, prompts: Sequence[list[int]], batch: list[tuple[int, int]], decoding: Decoding
+) -> list[list[int]]:
+    """transformers computes every row until the last one ends, so the slow few go on in a smaller batch."""
+    device = model.network.device
+    stops = torch.tensor(model.stop_ids, device=device)
+    inputs = {k: v.to(device) for k, v in model.padded([prompts[r] for r, _ in batch], left=model.causal).items()}
+    start = inputs["input_ids"].shape[1] if model.causal else 1
+    streams = (np.random.default_rng([decoding.seed, *job]) for job in batch)
+    draws = np.stack([stream.random(decoding.max_new_tokens, dtype=np.float32) for stream in streams])
+    replies: list[list[int]] = [[] for _ in batch]
+    rows, written = np.arange(len(batch)), 0
+
+    def mostly_done(ids: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        done = torch.isin(ids[:, start:], stops).any(1)
+        return (done.float().mean() >= _SHARE_DONE_TO_SHRINK).expand(len(ids))
+
+    while len(rows) and written < decoding.max_new_tokens:
+        sampler = _RowSampler(torch.from_numpy(draws[rows, written:]).to(device), decoding)
+        with quiet():
+            ids = model.network.generate(
+                **inputs,
+                do_sample=False,
+                num_beams=1,
+                use_cache=True,
+                max_new_tokens=decoding.max_new_tokens - written,
+                eos_token_id=model.stop_ids,
+                pad_token_id=model.pad_id,
+                logits_processor=[sampler] if decoding.temperature else None,
+                stopping_criteria=[mostly_done],
+            )
+        for row, reply in zip(rows, ids[:, start:].tolist(), strict=True):
+            replies[row] = reply
+        going = ~torch.isin(ids[:, start:], stops).any(1)
+        if model.causal:
+            grown = ids.shape[1] - inputs["input_ids"].shape[1]
+            inputs = {"input_ids": ids, "attention_mask": pad(inputs["attention_mask"], (0, grown), value=1)}
+        else:
+            inputs["decoder_input_ids"] = ids
+        inputs = {name: tensor[going] for name, tensor in inputs.items()}
+        rows, written = rows[going.cpu().numpy()], ids.shape[1] - start
+    return replies
+
+
+class _RowSampler:
+    """Picks each token by its row's own random numbers, and leaves greedy decoding only that one."""
+
+    def __init__(self, draws: torch.Tensor, decoding: Decoding) -> None:
+        self._draws = iter(draws.T)
+        self._decoding = decoding
+
+    def __call__(self, _ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        chances = (logits.float() / self._decoding.temperature).softmax(-1)
+        if self._decoding.top_p < 1:
+            ranked = chances.sort(descending=True).values
+            last = (ranked.cumsum(-1) < self._decoding.top_p).sum(-1, keepdim=True)
+            chances = chances * (chances >= ranked.gather(1, last.clamp(max=ranked.shape[1] - 1)))
+        cumulative = chances.cumsum(-1)
+        tokens = torch.searchsorted(cumulative, (1 - next(self._draws)[:, None]) * cumulative[:, -1:])
+        return torch.full_like(logits, -torch.inf).scatter(1, tokens, 0.0)
