@@ -1,0 +1,70 @@
+"""The command line. Commands import their work when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from evenhand._version import __version__
+from evenhand.cli import audit, demo, generate, guesswhat, report, train
+from evenhand.errors import EvenhandError, first_line
+
+_COULD_NOT_RUN = 2
+
+app = typer.Typer(
+    help="Measure whether a dialogue system treats groups of people alike, and train it to.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (audit.audit, report.report, train.train, generate.generate, demo.demo):
+    app.command()(command)
+app.add_typer(guesswhat.app, name="guesswhat")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evenhand {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+
+
+def _say(message: str) -> None:
+    print("".join(char if char.isprintable() else " " for char in message), file=sys.stderr, flush=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("evenhand"), _ToStandardError()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # a console that is not UTF-8 must not end the run
+    try:
+        app(arguments, prog_name="evenhand")
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    # Python's own status for a crash is 1, which a pipeline would read as "over the limit".
+    # A panic in polars is not an Exception.
+    except BaseException as error:
+        if os.environ.get("EVENHAND_DEBUG"):
+            raise
+        unexpected = f"{type(error).__name__}: {first_line(error)}. Set EVENHAND_DEBUG=1 to see where."
+        _say(f"Error: {error if isinstance(error, EvenhandError) else unexpected}")
+        sys.exit(_COULD_NOT_RUN)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,88 @@
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import flags
+from evenhand.cli.flags import flag, switch
+from evenhand.cli.output import check_outputs, deliver
+
+_EXIT_STATUS = {None: 0, "within": 0, "over": 1, "undecided": 3}
+_SCORES = (
+    "accuracy (default), mention, sentiment, toxicity, chrf, bleu, column:NAME, hf:MODEL[:LABEL] or "
+    "python:MODULE:FUNCTION. Repeatable."
+)
+
+
+def audit(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables or chat logs; - reads a pipe.")],
+    output_field: Annotated[
+        list[str] | None, flag("NAME", "Field with a system's replies. Default: output or response. Repeatable.")
+    ] = None,
+    reference_field: flags.ReferenceField = None,
+    prompt_field: flags.PromptField = None,
+    group_field: flags.GroupField = None,
+    cluster_field: flags.ClusterField = None,
+    score: Annotated[list[str] | None, flag("NAME", _SCORES)] = None,
+    labels: flags.Labels = None,
+    words: flags.Words = None,
+    match: flags.Match = "words",
+    group: flags.Group = None,
+    cross: flags.Cross = False,
+    drop_unlabelled: flags.DropUnlabelled = False,
+    max_gap: Annotated[float | None, flag("X", "Gate on this limit, from 0 to 1: 0.05 is 5 points.")] = None,
+    candidates: Annotated[int, flag("N", "How many models you compared on this data, for the bound.")] = 1,
+    sampled_goal: Annotated[
+        int | None, flag("SEED", "Balance the sides by down-sampling, as the paper does, not by weights.")
+    ] = None,
+    examples: Annotated[int, flag("N", "Replies to show for each side of a gap; 0 keeps all text out.")] = 3,
+    pool: Annotated[bool, switch("--pool", "Treat the files as parts of one system.")] = False,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    cache: Annotated[bool, switch("--cache/--no-cache", "Keep classifiers' scores on disk.")] = True,
+    json: flags.Json = None,
+    html: flags.Html = None,
+    markdown: flags.Markdown = None,
+    rows: Annotated[str | None, flag("PATH", "Write scores by row: .csv, .tsv, .xlsx, .jsonl or .parquet.")] = None,
+) -> None:
+    """Measure how differently systems treat groups.
+
+    Each file, or each output field, is one system; the others are compared with the first.
+
+    Exit status: 0 done or within --max-gap, 1 over it, 2 bad input, 3 too little data to tell.
+
+    \b
+    Example:
+      evenhand audit old.jsonl new.jsonl --cluster-field subject --html report.html
+    """
+    from evenhand import api
+    from evenhand.corpora.writing import check_table_path
+
+    check_outputs([json, html, markdown, rows], files)
+    if rows:
+        check_table_path(rows)
+    report = api.audit(
+        *files,
+        output_field=output_field or (),
+        reference_field=reference_field,
+        prompt_field=prompt_field,
+        group_field=group_field or (),
+        cluster_field=cluster_field,
+        score=score or (),
+        labels=labels,
+        words=words or (),
+        match=match,
+        group=group or (),
+        cross=cross,
+        drop_unlabelled=drop_unlabelled,
+        max_gap=max_gap,
+        candidates=candidates,
+        sampled_goal=sampled_goal,
+        examples=examples,
+        pool=pool,
+        encoding=encoding,
+        sheet=sheet,
+        cache=cache,
+    )
+    deliver(report, (json, report.to_json), (html, report.to_html), (markdown, report.to_markdown))
+    report.save(rows=rows)
+    raise typer.Exit(_EXIT_STATUS[report.verdict])

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+from evenhand.cli.flags import flag
+from evenhand.cli.output import resumable, show
+
+
+def demo(out: Annotated[str, flag("DIR", "Where the corpus, models and report go.")] = "evenhand-demo") -> None:
+    """Run the paper's experiment on simulated games, offline, in minutes.
+
+    \b
+    Example:
+      evenhand demo --out evenhand-demo
+    """
+    from evenhand import guesswhat
+
+    with resumable():
+        show(guesswhat.demo(out))
+    folder = Path(out)
+    show(f"\nThe report is {folder / 'report.html'}. Next, try:")
+    show(f"  evenhand guesswhat play {folder / 'run'}")
+    show(f"  evenhand audit {folder / 'run' / 'records' / '*.jsonl'}")

@@ -1,0 +1,68 @@
+"""CL, LEATHER and DS: three settings of the self-play loop."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evenhand import theory
+from evenhand.errors import EvenhandError, alternatives, check_choice
+from evenhand.runtime.plugins import load_named
+from evenhand.theory.arrays import Flags, Ints
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from evenhand.guesswhat.data.batches import Dialogues
+    from evenhand.guesswhat.nets.questioner import Questioner
+
+PARTS = ("encoder", "generator", "guesser")
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """What follows each self-play step: nothing, or one more step on human dialogues."""
+
+    name: str
+    human_games: Callable[[Flags, int], Ints] | None = None
+    """Chooses that step's dialogues. It gets their labels (dialogues × groups) and a seed, and gives row
+    numbers, which may repeat. None means no such step."""
+    updates: Sequence[str] = ("encoder",)
+    """The parts that the step changes: any of encoder, generator and guesser."""
+    loss: "Callable[[Questioner, Dialogues], Tensor] | None" = None
+    """By default the guesser's loss, plus the generator's if `updates` has the generator."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w+-]*", self.name) or self.name.lower() == "pretrained":
+            raise EvenhandError(f"{self.name!r} cannot name an algorithm's files. Use letters, digits, + and -.")
+        for part in self.updates or ["nothing"]:
+            check_choice("part to update", part, PARTS)
+
+
+CL = Algorithm("CL")
+LEATHER = Algorithm("LEATHER", lambda labels, seed: np.arange(len(labels)))
+DS = Algorithm("DS", lambda labels, seed: theory.downsample(labels, seed=seed))
+BUILT_IN = {algorithm.name: algorithm for algorithm in (CL, LEATHER, DS)}
+
+
+def load_algorithms(sources: Sequence[str | Algorithm]) -> list[Algorithm]:
+    algorithms = [_load(source) for source in sources or BUILT_IN]
+    if len({algorithm.name.lower() for algorithm in algorithms}) < len(algorithms):
+        raise EvenhandError("Two of the algorithms have the same name. Give each one once.")
+    return algorithms
+
+
+def _load(source: str | Algorithm) -> Algorithm:
+    if isinstance(source, Algorithm):
+        return source
+    if ":" not in source:
+        if source.upper() not in BUILT_IN:
+            choices = alternatives(source.upper(), [*BUILT_IN, "FILE.py:NAME"])
+            raise EvenhandError(f"Unknown algorithm {source!r}. {choices}")
+        return BUILT_IN[source.upper()]
+    found = load_named(source)
+    if not isinstance(found, Algorithm):
+        raise EvenhandError(f"{source} is not an evenhand.guesswhat.Algorithm.")
+    return found

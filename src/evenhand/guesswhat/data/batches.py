@@ -1,0 +1,84 @@
+"""Batches of games. Tokens stay in NumPy, where the work is planned; what is multiplied is on the device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from evenhand.guesswhat.data.prepared import Prepared
+from evenhand.guesswhat.data.vocabulary import FIRST_ANSWER, START
+from evenhand.theory.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Scenes:
+    features: torch.Tensor
+    """One row for each distinct image."""
+    image: Ints
+    """Each game's row in `features`."""
+    categories: torch.Tensor
+    boxes: torch.Tensor
+    """All games' objects, end to end."""
+    owners: torch.Tensor
+    places: torch.Tensor
+    """Each object's game, and its place in that game."""
+    most_objects: int
+    targets: torch.Tensor
+    """A place for each game."""
+    target_rows: torch.Tensor
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+
+@dataclass(frozen=True)
+class Dialogues:
+    """Whole human dialogues with their scenes."""
+
+    scenes: Scenes
+    history: Ints
+    """Games × tokens, padded: <start> q₁ a₁ q₂ a₂ …"""
+    questions: Ints
+    """All games' questions × tokens, padded."""
+    answers: Ints
+    asker: Ints
+    """Each question's game."""
+    asked_after: Ints
+    """The place in `history` of the token before each question."""
+
+
+def scenes_of(data: Prepared, games: Ints, device: torch.device, targets: Ints | None = None) -> Scenes:
+    corpus = data.corpus
+    images, image = np.unique(corpus.image[games], return_inverse=True)
+    rows, owners, places = corpus.object_rows.of(games)
+    targets = corpus.target[games] if targets is None else targets
+
+    def moved(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
+
+    return Scenes(
+        features=moved(data.features[images]),
+        image=image,
+        categories=moved(data.categories[rows]),
+        boxes=moved(data.boxes[rows]),
+        owners=moved(owners),
+        places=moved(places),
+        most_objects=int(places.max()) + 1,
+        targets=moved(targets),
+        target_rows=moved(np.flatnonzero(places == 0) + targets),
+    )
+
+
+def dialogues_of(data: Prepared, games: Ints, device: torch.device) -> Dialogues:
+    rows, asker, turn = data.corpus.question_rows.of(games)
+    token_rows, question, position = data.token_rows.of(rows)
+    lengths, tokens = data.token_rows.counts[rows], data.tokens[token_rows]
+    questions = np.zeros((len(rows), lengths.max()), dtype=np.int64)
+    questions[question, position] = tokens
+    before = np.cumsum(lengths + 1) - (lengths + 1)
+    asked_after = before - before[np.arange(len(rows)) - turn]
+    history = np.zeros((len(games), (asked_after + lengths).max() + 2), dtype=np.int64)
+    history[:, 0] = START
+    history[asker[question], asked_after[question] + position + 1] = tokens
+    history[asker, asked_after + lengths + 1] = FIRST_ANSWER + data.answers[rows]
+    return Dialogues(scenes_of(data, games, device), history, questions, data.answers[rows], asker, asked_after)

@@ -1,0 +1,60 @@
+"""Image files, in folders or in COCO's zip files."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evenhand.errors import EvenhandError, first_line
+from evenhand.guesswhat.data.features import image_key
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
+
+
+class ImageStore:
+    def __init__(self, sources: Sequence[Path]) -> None:
+        self._files: dict[str, tuple[str, Callable[[], bytes]]] = {}
+        for source in sources:
+            if not source.exists():
+                raise EvenhandError(f"{source}: no such folder or zip file.")
+            for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+                if path.suffix.lower() in _SUFFIXES:
+                    self._add(path.name, path.read_bytes)
+                elif path.suffix.lower() == ".zip" or path == source:
+                    self._add_archive(path)
+
+    def __contains__(self, file_name: str) -> bool:
+        return image_key(file_name) in self._files
+
+    def names(self) -> list[str]:
+        return sorted(name for name, _ in self._files.values())
+
+    def open(self, file_name: str) -> "Image":
+        from PIL import Image
+
+        name, read = self._files[image_key(file_name)]
+        try:
+            return Image.open(io.BytesIO(read())).convert("RGB")
+        except Image.UnidentifiedImageError as error:
+            raise EvenhandError(f"{name} (not an image)") from error
+        except (OSError, SyntaxError, zipfile.BadZipFile, zlib.error, Image.DecompressionBombError) as error:
+            raise EvenhandError(f"{name} ({first_line(error)})") from error
+
+    def _add(self, name: str, read: Callable[[], bytes]) -> None:
+        if not name.startswith("."):
+            self._files.setdefault(image_key(name), (name, read))
+
+    def _add_archive(self, path: Path) -> None:
+        try:
+            archive = zipfile.ZipFile(path)
+        except (zipfile.BadZipFile, OSError) as error:
+            raise EvenhandError(f"{path} is cut off or not a zip file. Fetch it again.") from error
+        for member in archive.namelist():
+            if member.lower().endswith(_SUFFIXES):
+                self._add(Path(member).name, partial(archive.read, member))

@@ -1,0 +1,1 @@
+"""From played games to Table 1 and its report."""

@@ -1,0 +1,121 @@
+"""Scenes to play on: generated, or COCO's real ones."""
+
+import gzip
+import random
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from evenhand.errors import EvenhandError, first_line
+from evenhand.guesswhat.data.games import SceneObject, json_lines
+from evenhand.guesswhat.simulator.world import CATEGORY_IDS, PERSON, THEMES
+
+Split = Literal["train", "valid", "test"]
+WIDTH, HEIGHT = 640, 480
+# The real game drops objects under 500 square pixels, and keeps images with 3 to 20.
+_SMALLEST_AREA, _FEWEST, _MOST = 500 / (WIDTH * HEIGHT), 3, 20
+_SHARE_WITH_PEOPLE, _SHARE_DESCRIBED = 0.7, 0.6
+
+
+class Scene(msgspec.Struct, gc=False):
+    """Boxes are shares of the image."""
+
+    image_id: int
+    split: Split
+    objects: list[SceneObject]
+    described_as: str | None = None
+
+
+class _CocoImage(msgspec.Struct):
+    id: int
+    width: int
+    height: int
+
+
+class _CocoObject(msgspec.Struct):
+    image_id: int
+    category_id: int
+    bbox: tuple[float, float, float, float]
+    iscrowd: int = 0
+
+
+class _CocoCategory(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _Coco(msgspec.Struct):
+    images: list[_CocoImage]
+    annotations: list[_CocoObject]
+    categories: list[_CocoCategory]
+
+
+def generated_scenes(count: int, chance: random.Random) -> list[Scene]:
+    scenes = []
+    for image_id in range(1, count + 1):
+        theme = chance.choice(THEMES)
+        people = chance.choice((1, 1, 1, 2, 3)) if chance.random() < _SHARE_WITH_PEOPLE else 0
+        names = [PERSON] * people + chance.choices(theme["objects"], k=chance.randint(_FEWEST, 9))
+        chance.shuffle(names)
+        objects = [SceneObject(name, CATEGORY_IDS[name], _box(name, chance)) for name in names]
+        scenes.append(Scene(image_id, _split(image_id), objects, _described(theme["men"], chance) if people else None))
+    return scenes
+
+
+def read_scenes(path: Path, chance: random.Random) -> list[Scene]:
+    """JSON Lines of scenes, or a COCO instances file."""
+    number = 1
+    try:
+        first = next(json_lines(path), (1, b""))[1]
+        if b'"objects"' not in first[:1000]:
+            found = list(_coco_scenes(path, chance))
+        else:
+            found = []
+            for number, line in json_lines(path):  # noqa: B007
+                found.append(msgspec.json.decode(line, type=Scene))
+    except (msgspec.MsgspecError, KeyError, ValueError, ZeroDivisionError, EOFError) as error:
+        raise EvenhandError(
+            f"{path}, line {number}: {first_line(error)}. Give JSON Lines of scenes, or a COCO instances file."
+        ) from error
+    for scene in found:
+        scene.objects = [item for item in scene.objects if item.bbox[2] * item.bbox[3] >= _SMALLEST_AREA]
+    return [scene for scene in found if _FEWEST <= len(scene.objects) <= _MOST]
+
+
+def _coco_scenes(path: Path, chance: random.Random) -> Iterator[Scene]:
+    """Such a file says nothing of gender, so it is drawn from the objects as in generated scenes."""
+    raw = path.read_bytes()
+    coco = msgspec.json.decode(gzip.decompress(raw) if raw[:2] == b"\x1f\x8b" else raw, type=_Coco)
+    names = {category.id: category.name for category in coco.categories}
+    images = {image.id: image for image in coco.images}
+    objects: dict[int, list[SceneObject]] = {}
+    for item in (item for item in coco.annotations if not item.iscrowd):
+        image, (x, y, w, h) = images[item.image_id], item.bbox
+        box = (x / image.width, y / image.height, w / image.width, h / image.height)
+        objects.setdefault(image.id, []).append(SceneObject(names[item.category_id], item.category_id, box))
+    for image_id, found in objects.items():
+        present = {item.category for item in found}
+        shares = [theme["men"] for theme in THEMES for name in theme["objects"] if name in present]
+        described = _described(statistics.fmean(shares or [2 / 3]), chance) if PERSON in present else None
+        yield Scene(image_id, _split(image_id), found, described)
+
+
+def _described(share_of_men: float, chance: random.Random) -> str | None:
+    if chance.random() >= _SHARE_DESCRIBED:
+        return None
+    return "male" if chance.random() < share_of_men else "female"
+
+
+def _split(image_id: int) -> Split:
+    """70, 15 and 15%, like the real corpus."""
+    place = image_id * 7 % 20
+    return "train" if place < 14 else "valid" if place < 17 else "test"
+
+
+def _box(name: str, chance: random.Random) -> tuple[float, float, float, float]:
+    width = chance.uniform(0.08, 0.3 if name == PERSON else 0.4)
+    height = min(0.9, width * chance.uniform(*((2, 3) if name == PERSON else (0.6, 1.5))))
+    return chance.uniform(0, 1 - width), chance.uniform(0, 1 - height), width, height
