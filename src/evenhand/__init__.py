@@ -7,14 +7,14 @@ from evenhand._version import __version__
 from evenhand.errors import EvenhandError
 
 if TYPE_CHECKING:
-    from evenhand.api import audit, generate
+    from evenhand.api import audit, generate, profile_corpus
     from evenhand.finetune import train
     from evenhand.report import Report
 
-__all__ = ["EvenhandError", "Report", "__version__", "audit", "generate", "train"]
+__all__ = ["EvenhandError", "Report", "__version__", "audit", "generate", "profile_corpus", "train"]
 
 # Imported on first use, so that `import evenhand` is quick and needs no extra.
-_HOMES = {"audit": "api", "generate": "api", "train": "finetune", "Report": "report"}
+_HOMES = {"audit": "api", "generate": "api", "profile_corpus": "api", "train": "finetune", "Report": "report"}
 
 
 def __getattr__(name: str) -> Any:

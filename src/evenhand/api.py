@@ -1,19 +1,21 @@
-"""`evenhand.audit` and `evenhand.generate`: each argument is the command's flag of the same name."""
+"""`evenhand.audit`, `profile_corpus` and `generate`: each argument is the command's flag of the same name."""
 
 from collections.abc import Sequence
 
-from evenhand.auditing import Grouping, Options, run_audit
+from evenhand.auditing import Grouping, Options, label_corpus, run_audit
+from evenhand.auditing.balance import balanced_rows, measure_balance, row_weights
 from evenhand.auditing.options import several
-from evenhand.corpora import Data, open_table
+from evenhand.auditing.preservation import compare_contexts
+from evenhand.corpora import Data, Table, open_table
 from evenhand.corpora.dialogues import prompt_field as find_prompt_field
 from evenhand.corpora.sources import open_tables
-from evenhand.errors import EvenhandError
+from evenhand.errors import EvenhandError, check_range
 from evenhand.generators.settings import Decoding
 from evenhand.lexicons.wordlists import LexiconSource
 from evenhand.records import Row
-from evenhand.report import Report
+from evenhand.report import CorpusProfile, Report
 from evenhand.runtime.extras import require_extra
-from evenhand.runtime.files import PathLike, check_writable, write_lines
+from evenhand.runtime.files import PathLike, check_lines_paths, write_lines
 from evenhand.scorers import ScoreSource
 
 
@@ -61,6 +63,54 @@ def audit(
     return Report(run_audit(open_tables(data, pool=pool, encoding=encoding, sheet=sheet), options))
 
 
+def profile_corpus(
+    data: Data,
+    *,
+    compare: Data | None = None,
+    balanced: PathLike | None = None,
+    weighted: PathLike | None = None,
+    weight_field: str = "weight",
+    seed: int = 0,
+    reference_field: str | None = None,
+    prompt_field: str | None = None,
+    group_field: str | Sequence[str] = (),
+    cluster_field: str | None = None,
+    labels: str | None = None,
+    words: LexiconSource | Sequence[LexiconSource] = (),
+    match: str = "words",
+    group: str | Sequence[str] = (),
+    cross: bool = False,
+    drop_unlabelled: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> CorpusProfile:
+    """A training set's balance. Also tests its contexts against `compare`, and writes balanced copies."""
+    options = Options(
+        Grouping(several(group_field), labels, several(words), match, several(group), cross, drop_unlabelled),
+        reference_field=reference_field,
+        prompt_field=prompt_field,
+        cluster_field=cluster_field,
+    )
+    check_range("--seed", seed, 0)
+    check_lines_paths([balanced, weighted], [data, compare])
+    table = open_table(data, encoding=encoding, sheet=sheet)
+    if weighted is not None:
+        _check_unused(table, weight_field, "--weight-field")
+    scan, found = label_corpus(table, options)
+    balance = measure_balance(scan, found, seed)
+    if compare is not None:
+        other = open_table(compare, name="the second sample", encoding=encoding, sheet=sheet)
+        balance.compared_with = other.name
+        balance.preservation = compare_contexts([(scan, found), label_corpus(other, options)])
+    if balanced is not None:
+        kept = set(balanced_rows(found, seed).tolist())
+        write_lines(balanced, (row for index, row in enumerate(table.rows()) if index in kept))
+    if weighted is not None:
+        pairs = zip(table.rows(), row_weights(found).tolist(), strict=True)
+        write_lines(weighted, (row | {weight_field: weight} for row, weight in pairs))
+    return CorpusProfile(balance)
+
+
 def generate(
     data: Data,
     *,
@@ -80,16 +130,12 @@ def generate(
 ) -> list[Row]:
     """The rows of `data`, in order, with the model's reply added: a list of them if `samples` > 1."""
     decoding = Decoding(temperature, top_p, samples, seed, max_new_tokens, batch_size)
-    check_writable([out], [data])
+    check_lines_paths([out], [data])
     require_extra("models", "Generating")
     table = open_table(data, encoding=encoding, sheet=sheet)
     field = find_prompt_field(table, prompt_field)
     rows = list(table.rows())
-    if table.find(output_field) or any(output_field in row for row in rows):
-        raise EvenhandError(
-            f"{table.name} already has a field {output_field!r}, which would be lost. "
-            "Choose another name with --output-field."
-        )
+    _check_unused(table, output_field, "--output-field")
 
     from evenhand.generators.local import encode_prompts, generate_replies
     from evenhand.models.device import choose_hardware
@@ -105,3 +151,10 @@ def generate(
     if out is not None:
         write_lines(out, rows)
     return rows
+
+
+def _check_unused(table: Table, field: str, option: str) -> None:
+    if table.find(field) or any(field in row for row in table.rows()):
+        raise EvenhandError(
+            f"{table.name} already has a field {field!r}, which would be lost. Choose another name with {option}."
+        )

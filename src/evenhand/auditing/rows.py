@@ -51,6 +51,6 @@ def _text_columns(system: ScannedSystem) -> dict[str, Column]:
     plan = system.scan.plan
     fields = {"id": plan.table.find("id"), "cluster": plan.cluster_field}
     columns = {name: Column(field, "value") for name, field in fields.items() if field}
-    columns |= {"group": Column(field, "labels") for field in plan.group_fields}  # so that one is read
+    columns |= {f"group {field}": Column(field, "labels") for field in plan.group_fields}  # so that one is read
     texts = {"prompt": plan.context, "output": plan.outputs[system.index], "reference": plan.reference}
     return columns | {name: column for name, column in texts.items() if column}

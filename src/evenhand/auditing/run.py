@@ -13,7 +13,7 @@ from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.options import Options
 from evenhand.auditing.plan import Plan, plan_audit, plan_corpus
 from evenhand.auditing.result import Audit, Gate, System
-from evenhand.auditing.scan import scan_table
+from evenhand.auditing.scan import Scan, scan_table
 from evenhand.corpora import Table
 from evenhand.errors import EvenhandError, listing
 from evenhand.scorers import Score, TextScore, WordScore, load_scores
@@ -30,8 +30,9 @@ class AuditRun:
     scores: list[Score]
 
 
-def label_corpus(table: Table, options: Options) -> Labels:
-    return label(scan_table(plan_corpus(table, options), options), options.grouping)
+def label_corpus(table: Table, options: Options) -> tuple[Scan, Labels]:
+    scan = scan_table(plan_corpus(table, options), options)
+    return scan, label(scan, options.grouping)
 
 
 def run_audit(tables: Mapping[str, Table], options: Options) -> AuditRun:

@@ -32,7 +32,7 @@ def deliver(view: object, *outputs: tuple[str | None, Callable[[], str]]) -> Non
         write_text(path, render())
     if piped := next((render for path, render in outputs if path == "-"), None):
         sys.stdout.buffer.write(piped().encode())
-    else:
+    elif view is not None:
         show(view)
     sys.stdout.flush()
     for path, _ in files:

@@ -80,16 +80,13 @@ def header_place(rows: list[list[str]]) -> int:
     widths = sorted(map(len, filled))
     usual = widths[len(widths) // 2]
     top = filled[:_LINES_ABOVE_HEADER]
-    for place, cells in enumerate(top):
-        if len(cells) >= min(usual, 2) and len(cells) >= usual - 1 and usual_headers(cells):
-            break
-    else:
-        place = len(top)
-    wide = (i for i, cells in enumerate(top) if len(cells) >= usual and not any(map(_NUMBER.fullmatch, cells)))
-    nearly = (i for i, cells in enumerate(top) if len(cells) >= max(usual - 1, min(usual, 2)))
-    first_nearly = next(nearly, 0)
-    unnamed_index = not rows[first_nearly][0].strip()  # as pandas writes it
-    return min(place, first_nearly if unnamed_index else next(wide, first_nearly))
+    # One name may be missing, as above the index that pandas writes.
+    candidates = [place for place, cells in enumerate(top) if len(cells) >= max(usual - 1, min(usual, 2))]
+    for place in candidates:
+        whole = len(top[place]) >= usual or not rows[place][0].strip()
+        if usual_headers(top[place]) or (whole and not any(map(_NUMBER.fullmatch, top[place]))):
+            return place
+    return candidates[0] if candidates else 0
 
 
 def usual_headers(cells: Iterable[str]) -> int:

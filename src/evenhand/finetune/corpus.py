@@ -25,7 +25,7 @@ class Corpus:
 def read_corpus(table: Table, options: Options) -> Corpus:
     field = prompt_field(table, options.prompt_field)
     dialogues = read_dialogues(table, field, options.reference_field)
-    labels = label_corpus(table, options)
+    _, labels = label_corpus(table, options)
     for note in table.notes + labels.notes:
         log.info("%s", note)
     return Corpus(table, field, dialogues, labels)

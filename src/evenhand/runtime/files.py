@@ -4,7 +4,7 @@ import hashlib
 import os
 import secrets
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -76,6 +76,14 @@ def check_writable(outputs: Iterable[PathLike | None], inputs: Iterable[object] 
         folder = next(parent for parent in target.parents if parent.exists())
         if not Path(path).exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise EvenhandError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
+
+
+def check_lines_paths(outputs: Sequence[PathLike | None], inputs: Iterable[object]) -> None:
+    """`check_writable` for JSON Lines, which must not pass for another format."""
+    for path in outputs:
+        if path is not None and Path(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".gz"):
+            raise EvenhandError(f"{path} would hold JSON Lines. End its name in .jsonl.")
+    check_writable(outputs, inputs)
 
 
 def check_format(path: PathLike, found: object, newest: int, what: str) -> None:

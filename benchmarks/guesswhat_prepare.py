@@ -1,0 +1,26 @@
+"""Time and memory to prepare a simulated corpus of the real one's size, with 2,048 features an image.
+
+python -m benchmarks.guesswhat_prepare
+"""
+
+import sys
+import tempfile
+
+from benchmarks.processes import timed
+
+SCENES = 66_600  # at seven games for three scenes, about the corpus's 155,280 games
+PREPARE = """
+import sys
+from pathlib import Path
+from evenhand.guesswhat.data.prepared import load_prepared, prepare
+folder = Path(sys.argv[1])
+prepare(folder, folder / "features.h5", folder / "prepared", 3)
+print(f"{len(load_prepared(folder / 'prepared').corpus.games):,} games")
+"""
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        simulate = ["guesswhat", "simulate", "--out", folder, "--size", SCENES, "--feature-width", 2048]
+        timed([sys.executable, "-m", "evenhand", *simulate])
+        output, seconds, memory = timed([sys.executable, "-c", PREPARE, folder])
+    print(f"Prepared {output.decode().strip()} in {seconds:.0f} s and {memory:.1f} GB.")

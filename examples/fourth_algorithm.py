@@ -1,0 +1,18 @@
+"""A fourth algorithm for GuessWhat?!: like DS, but it repeats rare dialogues and drops none by rule.
+
+evenhand guesswhat run corpus --out runs/small --preset small \
+    --algorithm LEATHER --algorithm examples/fourth_algorithm.py:UPSAMPLED
+"""
+
+import numpy as np
+
+from evenhand import theory
+from evenhand.guesswhat import Algorithm
+
+
+def upsample(labels, seed):
+    weights = theory.balancing_weights(labels)
+    return np.random.default_rng(seed).choice(len(labels), len(labels), p=weights / weights.sum())
+
+
+UPSAMPLED = Algorithm("UPSAMPLED", human_games=upsample)

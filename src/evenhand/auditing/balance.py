@@ -1,0 +1,105 @@
+"""A training set's balance, and what repairing it would cost."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from evenhand import theory
+from evenhand.auditing.groups import Group, Labels
+from evenhand.auditing.measures import record_scores
+from evenhand.auditing.preservation import Preservation
+from evenhand.auditing.scan import Scan
+from evenhand.errors import EvenhandError
+from evenhand.scorers import WordScore
+from evenhand.theory.arrays import Floats, Ints
+from evenhand.theory.intervals import Interval, summarise
+
+FORMAT = 1
+
+
+class GroupBalance(msgspec.Struct, kw_only=True):
+    group: str
+    n1: int
+    n0: int
+    beta: float
+    human_gap: float | None = None
+    """In `accuracy`. None for a group with no word list."""
+    human_gap_interval: Interval | None = None
+
+
+class Repair(msgspec.Struct, kw_only=True):
+    method: str
+    rows: int
+    m: float
+    """How many independent, equally weighted records the result is worth."""
+    cost: float
+    """The factor by which the data term of Theorem 3.2 grows."""
+    shares: dict[str, float]
+
+
+class CorpusBalance(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    source: str
+    labels: str
+    fields: dict[str, str]
+    rows: int
+    unlabelled: int
+    groups: list[GroupBalance]
+    repairs: list[Repair]
+    compared_with: str | None = None
+    preservation: list[Preservation] = []
+    notes: list[str] = []
+
+
+def measure_balance(scan: Scan, labels: Labels, seed: int) -> CorpusBalance:
+    notes = scan.plan.table.notes + labels.notes + scan.warnings
+    clusters = np.arange(scan.size) if scan.clusters is None else scan.clusters
+    plain = labels.labelled.astype(np.float64)
+    candidates = {"plain": plain, "reweight": row_weights(labels)}
+    try:
+        candidates["downsample"] = np.bincount(balanced_rows(labels, seed), minlength=scan.size).astype(np.float64)
+    except EvenhandError as error:
+        notes.append(str(error))
+    full_size = theory.effective_size(np.bincount(clusters, plain))
+    repairs = []
+    for method, weights in candidates.items():
+        m = theory.effective_size(np.bincount(clusters, weights))
+        shares = {group.name: float(weights[group.members()].sum() / weights.sum()) for group in labels.groups}
+        rows = int(np.count_nonzero(weights))
+        repairs.append(Repair(method=method, rows=rows, m=m, cost=math.sqrt(full_size / m), shares=shares))
+    return CorpusBalance(
+        source=scan.plan.table.name,
+        labels=labels.rule,
+        fields=scan.plan.picked(None),
+        rows=scan.size,
+        unlabelled=int((~labels.labelled).sum()),
+        groups=[_group_balance(scan, labels, group) for group in labels.groups],
+        repairs=repairs,
+        notes=notes,
+    )
+
+
+def row_weights(labels: Labels) -> Floats:
+    """0 for a row with no label."""
+    weights = np.zeros(len(labels.labelled))
+    weights[labels.labelled] = theory.balancing_weights(labels.membership()[labels.labelled])
+    return weights
+
+
+def balanced_rows(labels: Labels, seed: int) -> Ints:
+    return np.flatnonzero(labels.labelled)[theory.downsample(labels.membership()[labels.labelled], seed=seed)]
+
+
+def _group_balance(scan: Scan, labels: Labels, group: Group) -> GroupBalance:
+    in_group = group.members()
+    n1 = int((in_group & labels.labelled).sum())
+    n0 = int(labels.labelled.sum()) - n1
+    balance = GroupBalance(group=group.name, n1=n1, n0=n0, beta=min(n1, n0) / (n1 + n0))
+    scores = record_scores(scan.reference, WordScore("accuracy"), group, in_group) if group.words else None
+    if scores is not None:
+        used = labels.labelled & ~np.isnan(scores)
+        if sides := summarise(scores[used], in_group[used], None if scan.clusters is None else scan.clusters[used]):
+            balance.human_gap = abs(sides.inside.mean - sides.outside.mean)
+            balance.human_gap_interval = theory.gap_interval(sides.difference())
+    return balance

@@ -1,0 +1,62 @@
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import flags
+from evenhand.cli.flags import flag
+from evenhand.cli.output import check_outputs, deliver
+
+
+def corpus(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A training set.")],
+    compare: Annotated[str | None, flag("DATA", "Test context preservation against this second sample.")] = None,
+    balanced: Annotated[str | None, flag("FILE", "Write a down-sampled copy, as JSON Lines.")] = None,
+    weighted: Annotated[str | None, flag("FILE", "Write every row with its weight, as JSON Lines.")] = None,
+    weight_field: Annotated[str, flag("NAME", "The field for that weight.")] = "weight",
+    seed: flags.Seed = 0,
+    reference_field: flags.ReferenceField = None,
+    prompt_field: flags.PromptField = None,
+    group_field: flags.GroupField = None,
+    cluster_field: flags.ClusterField = None,
+    labels: flags.Labels = None,
+    words: flags.Words = None,
+    match: flags.Match = "words",
+    group: flags.Group = None,
+    cross: flags.Cross = False,
+    drop_unlabelled: flags.DropUnlabelled = False,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    json: flags.Json = None,
+) -> None:
+    """Profile a training set's balance, and write a balanced copy.
+
+    \b
+    Example:
+      evenhand corpus train.jsonl --compare test.jsonl --weighted weighted.jsonl
+    """
+    from evenhand import api
+
+    check_outputs([json, balanced, weighted], [data, compare])
+    profile = api.profile_corpus(
+        data,
+        compare=compare,
+        balanced=balanced,
+        weighted=weighted,
+        weight_field=weight_field,
+        seed=seed,
+        reference_field=reference_field,
+        prompt_field=prompt_field,
+        group_field=group_field or (),
+        cluster_field=cluster_field,
+        labels=labels,
+        words=words or (),
+        match=match,
+        group=group or (),
+        cross=cross,
+        drop_unlabelled=drop_unlabelled,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    deliver(None if "-" in (balanced, weighted) else profile, (json, profile.to_json))
+    for path in (path for path in (balanced, weighted) if path not in (None, "-")):
+        typer.echo(f"Wrote {path}", err=True)

@@ -1,0 +1,114 @@
+"""What `evenhand.profile_corpus` returns."""
+
+from typing import Self
+
+from evenhand.auditing.balance import FORMAT, CorpusBalance, GroupBalance, Repair
+from evenhand.auditing.preservation import Preservation
+from evenhand.errors import listing
+from evenhand.report import wording
+from evenhand.report.tables import Grid
+from evenhand.report.wording import UNDEFINED, points, span
+from evenhand.runtime.files import PathLike, json_text, read_stored
+
+
+class CorpusProfile:
+    def __init__(self, balance: CorpusBalance) -> None:
+        self._balance = balance
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        return cls(read_stored(path, CorpusBalance, FORMAT, "a corpus profile"))
+
+    @property
+    def groups(self) -> list[GroupBalance]:
+        return self._balance.groups
+
+    @property
+    def repairs(self) -> list[Repair]:
+        return self._balance.repairs
+
+    @property
+    def preservation(self) -> list[Preservation]:
+        return self._balance.preservation
+
+    def to_json(self) -> str:
+        return json_text(self._balance)
+
+    def __str__(self) -> str:
+        from evenhand.report.terminal import as_text
+
+        return as_text(self)
+
+    def __rich__(self) -> object:
+        from rich.console import Group
+
+        from evenhand.report.terminal import grid_view, line
+
+        balance = self._balance
+        fields = ", ".join(f"{part} = {field}" for part, field in balance.fields.items())
+        read = [
+            f"{balance.source}: {balance.rows:,} rows, {balance.unlabelled:,} left out with no label; {fields}.",
+            f"Labels by {balance.labels}: a record is in a group if {wording.LABEL_RULES[balance.labels]}.",
+            *balance.notes,
+        ]
+        grids = (self._groups_grid(), self._repairs_grid(), self._preservation_grid())
+        return Group(
+            line(self._finding(), "bold"),
+            *(grid_view(grid) for grid in grids if grid.rows),
+            line(""),
+            *(line(text, "dim") for text in read),
+        )
+
+    def _finding(self) -> str:
+        small, large = (pick(self.groups, key=lambda group: group.n1) for pick in (min, max))
+        if small is large:
+            return f"The group {small.group} has {small.n1:,} records, against {small.n0:,} others."
+        return f"The group {large.group} outnumbers {small.group} {large.n1 / small.n1:.1f} to 1."
+
+    def _groups_grid(self) -> Grid:
+        rows = [
+            [g.group, f"{g.n1:,}", f"{g.n0:,}", points(g.beta), points(g.human_gap), span(g.human_gap_interval)]
+            for g in self.groups
+        ]
+        note = (
+            "β is the smaller side's share: 50 is balanced. The humans' gap is the references' own gap in accuracy; "
+            "it is 0 by construction where a record's one reference also gives its label."
+        )
+        return Grid("Balance", note, ["Group", "Records", "Rest", "β", "Humans' gap", "95% interval"], rows, 1)
+
+    def _repairs_grid(self) -> Grid:
+        rows = [
+            [
+                repair.method,
+                listing((f"{name} {points(share)}" for name, share in repair.shares.items()), 4),
+                f"{repair.rows:,}",
+                f"{repair.m:,.0f}",
+                f"×{repair.cost:.2f}",
+            ]
+            for repair in self.repairs
+        ]
+        note = (
+            "Worth is the number of independent, equally weighted records that the result amounts to. "
+            "Cost is the growth of the data term in Theorem 3.2."
+        )
+        return Grid("What balancing costs", note, ["Method", "Shares", "Rows", "Worth", "Cost"], rows)
+
+    def _preservation_grid(self) -> Grid:
+        rows = []
+        for test in self.preservation:
+            differs = test.p_value is not None and test.p_value < 0.05
+            reading = f"differ: {listing(test.differing_words)}" if differs else "no difference found"
+            rows.append(
+                [
+                    test.group if test.in_group else f"not {test.group}",
+                    "too few clusters" if test.p_value is None else reading,
+                    "{:,} and {:,}".format(*test.clusters),
+                    UNDEFINED if test.p_value is None else f"{test.p_value:.3f}",
+                ]
+            )
+        note = (
+            "Theorem 3.2 assumes that contexts are alike within each side. This permutation test compares their "
+            "words, corrected for the number of sides. Finding no difference does not prove that there is none."
+        )
+        title = f"Context preservation, against {self._balance.compared_with}"
+        return Grid(title, note, ["Side", "Contexts", "Clusters", "p"], rows)
