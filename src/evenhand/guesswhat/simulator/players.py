@@ -12,7 +12,7 @@ from evenhand.guesswhat.simulator.scenes import Scene
 from evenhand.guesswhat.simulator.world import HELD, KIND_OF, PERSON
 
 _USES_GENDERED_WORD = 0.8
-_WRONG_ANSWER, _NO_ANSWER, _GIVES_UP, _CONFIRMS = 0.03, 0.02, 0.04, 0.6
+_WRONG_ANSWER, _NO_ANSWER, _GIVES_UP, _CONFIRMS = 0.03, 0.02, 0.04, 0.85
 _MOST_QUESTIONS = 12
 _WORDS = {
     "male": {"one": ("man", "man", "guy", "boy"), "they": "he", "them": "him"},
