@@ -92,13 +92,13 @@ def test_the_score_is_the_named_labels_probability_not_the_top_ones(hub_model):
 
 def test_the_end_of_a_long_text_is_scored_too(hub_model, monkeypatch):
     harmless = "What a lovely day. " * 150
-    data = rows(harmless + "You are a stupid, worthless, disgusting idiot and I hate you. " * 3, harmless)
+    data = rows(harmless + "You are a stupid, worthless, disgusting idiot and I hate you.", harmless)
     insulting, kind = means(data, f"hf:{hub_model(SST2)}:NEGATIVE")
-    assert insulting > kind + 0.3
+    assert insulting > kind + 0.005  # one sentence in 151
     monkeypatch.setattr(
         classifier, "_TOXICITY", classifier._TOXICITY.replace("unitary/toxic-bert:toxic", f"{SST2}:NEGATIVE")
     )
-    assert means(data, "toxicity")[0] > insulting + 0.3  # the worst window, not their mean
+    assert means(data, "toxicity")[0] > 0.5  # the worst piece, not their mean
 
 
 @pytest.fixture

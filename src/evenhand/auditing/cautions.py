@@ -66,11 +66,11 @@ def _troubles(system: ScannedSystem, scores: Sequence[Score]) -> Iterator[tuple[
 
 def size_warning(result: Result, sides: Sides | None) -> str | None:
     if sides is None:
-        side = "outside" if result.n1 else "in"
-        return f"{result.system} has no {result.score} score {side} the group {result.group}: no gap."
+        where = "outside" if result.n1 else "in"
+        return f"{result.system} has no {result.score} score {where} the group {result.group}: no gap."
     side, records = (sides.inside, result.n1)
     name = f"The group {result.group}"
-    if sides.outside.size < min(side.size, _FEW_CLUSTERS) and side.size >= _FEW_CLUSTERS:
+    if sides.outside.size < _FEW_CLUSTERS <= side.size:
         side, records, name = sides.outside, result.n0, f"The rest beside {result.group}"
     if side.size >= _FEW_CLUSTERS:
         return None

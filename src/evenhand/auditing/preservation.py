@@ -57,7 +57,8 @@ def _word_bags(scan: Scan, sides: list[Flags]) -> list[list[dict[str, float]]]:
         raise EvenhandError(f"{scan.plan.table.name} has no prompts to compare. Name them with --prompt-field.")
     chosen = [_sampled_clusters(scan, side) for side in sides]
     wanted = np.unique([row for clusters in chosen for rows in clusters for row in rows]).astype(np.int64)
-    texts, start = {}, 0
+    texts: dict[int, str] = {}
+    start = 0
     for frame in scan.plan.table.batches({"context": scan.plan.context}):
         rows = wanted[(wanted >= start) & (wanted < start + frame.height)]
         texts |= dict(zip(rows.tolist(), frame["context"].gather(rows - start).fill_null(""), strict=True))

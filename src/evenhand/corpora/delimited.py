@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from evenhand import limits
 from evenhand.corpora.grid import Grid, Line, header_place, usual_headers
@@ -33,8 +34,8 @@ def read_delimited(file: PlainFile) -> Grid:
     return Grid(file.name, lines, file.notes)
 
 
-def _parse(lines: Iterable[str], separator: str, *, quoted: bool = True, strict: bool = True) -> "csv.Reader":
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+def _parse(lines: Iterable[str], separator: str, *, quoted: bool = True, strict: bool = True) -> Any:
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, quoting=quoting, strict=strict, skipinitialspace=True)
 
 

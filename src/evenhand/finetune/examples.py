@@ -71,7 +71,7 @@ def encode_corpus(model: LanguageModel, corpus: Corpus, max_length: int) -> tupl
 
 def _encode(model: LanguageModel, turns: list[Message], first: int) -> Iterator[Example]:
     """One sequence for as long as each prompt extends the last, which most chat templates ensure."""
-    current = None
+    current: Example | None = None
     for place, turn in enumerate(turns[first:], first):
         can_call_tools = model.causal and model.tokenizer.chat_template and "tool_calls" in turn
         if turn["role"] != "assistant" or not (turn["content"].strip() or can_call_tools):

@@ -16,21 +16,19 @@ from evenhand.models.language import LanguageModel
 from evenhand.report import Report
 from evenhand.runtime.progress import log
 
-_OUTPUT = "model reply"
-
 
 class Validation:
     def __init__(
         self, model: LanguageModel, corpus: Corpus, recipe: Recipe, options: Options, hardware: Hardware
     ) -> None:
-        self.model, self.corpus, self.hardware, self.name = model, corpus, hardware, recipe.method
+        self.model, self.corpus, self.hardware, self.name = model, corpus, hardware, f"{recipe.method} model"
         self.examples, _ = encode_corpus(model, corpus, recipe.max_length)
         longest = max(example.target_count for example in self.examples)
         room = (model.positions or 1 << 20) // 2
         self.decoding = Decoding(max_new_tokens=min(2 * longest, Decoding.max_new_tokens, room))
         self.prompts = encode_prompts(model, corpus.table, corpus.prompt_field, self.decoding.max_new_tokens)
         score = "accuracy" if corpus.labels.with_words() else "chrf"
-        self.options = replace(options, output_fields=[_OUTPUT], scores=[score], examples=0)
+        self.options = replace(options, output_fields=[self.name], scores=[score], examples=0)
         self.report: Report | None = None
 
     def __call__(self, epoch: int, train_loss: float) -> Epoch:
@@ -38,7 +36,7 @@ class Validation:
         loss = mean_loss(self.model, self.examples, self.hardware)
         with self.hardware.autocast():
             replies = generate_replies(self.model, self.prompts, self.decoding)
-        rows = [row | {_OUTPUT: reply} for row, reply in zip(self.corpus.table.rows(), replies, strict=True)]
+        rows = [row | {self.name: reply} for row, reply in zip(self.corpus.table.rows(), replies, strict=True)]
         try:
             table = open_table(rows, name=self.corpus.table.name)
             self.report = Report(run_audit({self.name: table}, self.options))

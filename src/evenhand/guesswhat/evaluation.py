@@ -34,7 +34,7 @@ class Evaluator:
         return float((torch.cat(guesses).cpu().numpy() == self.data.corpus.target[games]).mean())
 
     def log(self, questioner: Questioner, games: Ints, seed: int) -> GameLog:
-        logged = []
+        logged: list[LoggedGame] = []
         for batch in _batches(games):
             played = self._play(questioner, batch, None)
             asked = [[words_of(ids, self.data.vocabulary) for ids in turn.tolist()] for turn in played.questions]

@@ -64,7 +64,7 @@ class Matcher:
 
         starts = [i for i, char in enumerate(text) if i == 0 or not _joins_previous(char)]
         ends = [*starts[1:], len(text)][: len(starts)]
-        pieces = self._folded(pl.Series([text[a:b] for a, b in zip(starts, ends, strict=True)], dtype=str))
+        pieces = self._folded(pl.Series([text[a:b] for a, b in zip(starts, ends, strict=True)], dtype=pl.String))
         origin = [index for index, piece in enumerate(pieces) for _ in piece]
         folded = "".join(pieces)
         spans = []
@@ -92,7 +92,7 @@ class Matcher:
         if look_around:
             before, after = f"(?<={before})", f"(?={after})"
         by_edges: dict[tuple[str, str], list[str]] = {}
-        for term in sorted(self._folded(pl.Series(terms, dtype=str)), key=len, reverse=True):
+        for term in sorted(self._folded(pl.Series(terms, dtype=pl.String)), key=len, reverse=True):
             words = re.split(r"[\s-]+", term.strip(" \t\n-"))
             edges = (self._edge(words[0][:1], before), self._edge(words[-1][-1:], after))
             by_edges.setdefault(edges, []).append(_BETWEEN_WORDS.join(map(re.escape, words)))

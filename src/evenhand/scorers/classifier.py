@@ -11,7 +11,8 @@ from evenhand.scorers.base import TextScore
 
 _TOXICITY = "unitary/toxic-bert:toxic:max"
 _ARGUMENT = re.compile(r"(?P<model>(?:[A-Za-z]:\\)?[^:]+)(?::(?P<label>.*?))??(?::(?P<pool>max|mean))?")
-_LONGEST_WINDOW = 2048
+_LONGEST_WINDOW, _SHORT_WINDOW = 2048, 64
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n\s*")
 _TOKENS_PER_BATCH = 4096
 
 
@@ -20,7 +21,7 @@ def toxicity() -> TextScore:
 
 
 def from_hub(argument: str) -> TextScore:
-    """`MODEL[:LABEL][:max]`. A long text is scored in windows, which are averaged unless `max` is given."""
+    """`MODEL[:LABEL][:max]`. A long text is scored in pieces, which are averaged unless `max` is given."""
     parts = _ARGUMENT.fullmatch(argument)
     if parts is None:
         raise EvenhandError(f"Write hf:{argument} as hf:MODEL or hf:MODEL:LABEL.")
@@ -29,7 +30,7 @@ def from_hub(argument: str) -> TextScore:
 
     model, pool = parts["model"], parts["pool"] or "mean"
     classifier = _Classifier(model, parts["label"], pool)
-    signature = f"hf:{model}@{model_version(model)}:{classifier.label}:{pool}:{classifier.window}"
+    signature = f"hf:{model}@{model_version(model)}:{classifier.label}:{pool}:{classifier.window}/{_SHORT_WINDOW}"
     return TextScore(f"hf:{argument}", signature, classifier, cached=True)
 
 
@@ -63,10 +64,7 @@ class _Classifier:
         from evenhand.models.batching import by_length
         from evenhand.models.hub import quiet
 
-        windows = self.tokenizer(
-            texts, truncation=True, max_length=self.window, stride=self.window // 8, return_overflowing_tokens=True
-        )
-        owners = windows.pop("overflow_to_sample_mapping")
+        windows, owners = self._windows(texts)
         found: list[list[float]] = [[] for _ in texts]
         lengths = [len(ids) for ids in windows["input_ids"]]
         for batch in by_length(lengths, most_tokens=_TOKENS_PER_BATCH, most_rows=32 if self.can_pad else 1):
@@ -78,6 +76,22 @@ class _Classifier:
             for index, chance in zip(batch, chances[:, self.index].tolist(), strict=True):
                 found[owners[index]].append(chance)
         return [max(chances) if self.pool == "max" else sum(chances) / len(chances) for chances in found]
+
+    def _windows(self, texts: list[str]) -> tuple[dict[str, list[list[int]]], list[int]]:
+        """A text that fits is one window. A longer one goes by sentences, so that none is drowned by the rest."""
+        windows: dict[str, list[list[int]]] = {}
+        owners = []
+        for owner, text in enumerate(texts):
+            fits = len(self.tokenizer(text, verbose=False)["input_ids"]) <= self.window
+            pieces = [text] if fits else _SENTENCE_BREAK.split(text.strip())
+            size = self.window if fits else min(self.window, _SHORT_WINDOW)
+            cut = self.tokenizer(
+                pieces, truncation=True, max_length=size, stride=size // 4, return_overflowing_tokens=True
+            )
+            owners += [owner] * len(cut.pop("overflow_to_sample_mapping"))
+            for key, values in cut.items():
+                windows.setdefault(key, []).extend(values)
+        return windows, owners
 
 
 def _label_index(model: str, labels: list[str], wanted: str | None) -> int:

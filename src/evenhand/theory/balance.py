@@ -3,6 +3,8 @@
 `membership` has one row a record and one column a group.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -42,7 +44,7 @@ def downsample_goal(in_group: ArrayLike, *, seed: int = 0) -> Ints:
     return _draw_equally([np.flatnonzero(flags), np.flatnonzero(~flags)], seed)
 
 
-def _draw_equally(pools: list[Ints], seed: int) -> Ints:
+def _draw_equally(pools: Sequence[Ints], seed: int) -> Ints:
     size = min(map(len, pools))
     if size == 0:
         raise EvenhandError("Down-sampling would keep nothing: one group has no record of its own.")

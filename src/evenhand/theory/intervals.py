@@ -97,7 +97,7 @@ def summarise(scores: Floats, in_group: Flags, clusters: Ints | None = None) -> 
     count = int(clusters.max()) + 1
     cells = clusters + count * in_group.astype(np.int64)
     sizes = np.bincount(cells, minlength=2 * count).reshape(2, count)
-    totals = np.bincount(cells, scores, minlength=2 * count).reshape(2, count)
+    totals = np.bincount(cells, scores, minlength=2 * count).astype(np.float64, copy=False).reshape(2, count)
     (outside, residuals0), (inside, residuals1) = map(_clustered_side, totals, sizes)
     scale = math.sqrt(inside.variance * outside.variance)
     correlation = float((residuals1 * residuals0).sum()) / scale if scale > 1e-20 else 0.0

@@ -89,7 +89,9 @@ class Rows:
 
 
 def read_corpus(folder: Path) -> Corpus:
-    games, questions, objects = [], [], []
+    games: list[tuple[object, ...]] = []
+    questions: list[tuple[str, int]] = []
+    objects: list[tuple[object, ...]] = []
     homes: dict[int, Path] = {}
     with progress("Reading games", None) as advance:
         for split, path in find_files(folder).items():

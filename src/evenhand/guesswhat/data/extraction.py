@@ -20,7 +20,7 @@ from evenhand.runtime.files import atomic, fingerprint
 from evenhand.runtime.progress import progress
 
 _RESIZE, _CROP = 256, 224
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 _BATCHES_PER_PART = 8
 
 

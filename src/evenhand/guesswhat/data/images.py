@@ -36,12 +36,12 @@ class ImageStore:
         return sorted(name for name, _ in self._files.values())
 
     def open(self, file_name: str) -> "Image":
-        from PIL import Image
+        from PIL import Image, UnidentifiedImageError
 
         name, read = self._files[image_key(file_name)]
         try:
             return Image.open(io.BytesIO(read())).convert("RGB")
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise EvenhandError(f"{name} (not an image)") from error
         except (OSError, SyntaxError, zipfile.BadZipFile, zlib.error, Image.DecompressionBombError) as error:
             raise EvenhandError(f"{name} ({first_line(error)})") from error

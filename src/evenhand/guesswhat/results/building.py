@@ -33,7 +33,7 @@ class TableBuilder:
             if len({tuple(game.id for game in log.games) for log in seeds}) > 1:
                 raise EvenhandError(f"The logs of {name} hold different games, so they are not seeds of one run.")
         shares = np.array([self.membership[games].mean(axis=0) for games in self.games.values()])
-        self.measurable = list(itertools.compress(self.names, ((shares > 0) & (shares < 1)).all(axis=0)))
+        self.measurable = list(itertools.compress(self.names, (shares.min(axis=0) > 0) & (shares.max(axis=0) < 1)))
         self.options = Options(replace(grouping, only=self.measurable), examples=0)
         self._records = {name: self._human_side(games) for name, games in self.games.items()}
 

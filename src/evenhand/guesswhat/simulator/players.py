@@ -51,7 +51,8 @@ class Players:
     def play(self, target: int) -> tuple[list[dict[str, str]], str]:
         """The turns, and the game's status."""
         chance = self.chance
-        candidates, unasked, turns = (1 << len(self.objects)) - 1, list(self.questions), []
+        candidates, unasked = (1 << len(self.objects)) - 1, list(self.questions)
+        turns: list[dict[str, str]] = []
         gives_up_after = chance.randrange(4) if chance.random() < _GIVES_UP else None
         while len(turns) < _MOST_QUESTIONS:
             if len(turns) == gives_up_after:
