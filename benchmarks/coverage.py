@@ -67,6 +67,11 @@ def draw(cell, generator):
     rates = np.where(in_group, cell.rate1, cell.rate0)
     if cell.scores == "binary":
         return (uniform < rates).astype(float), in_group, clusters
+    if cell.scores == "spiked":  # nearly constant, but a rare cluster scores 1, as with toxicity
+        spike = np.minimum(0.03, rates / 2)
+        base = (rates - spike) / (1 - spike)
+        usual = base + np.minimum(base, 1 - base) * (uniform - 0.5) / 2
+        return np.where(generator.random(sum(counts))[clusters] < spike, 1.0, usual), in_group, clusters
     with np.errstate(divide="ignore"):
         return uniform ** (1 / rates - 1), in_group, clusters  # its mean is the rate, and it is skewed
 
@@ -99,10 +104,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
-    grid = itertools.product(SIZES, RATES, SHAPES, ("binary", "continuous"))
+    grid = itertools.product(SIZES, RATES, SHAPES, ("binary", "continuous", "spiked"))
     cells = [Cell(*sizes, *rates, shape, scores) for sizes, rates, shape, scores in grid]
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(arguments.processes) as pool:
         run = partial(simulate, repeats=arguments.repeats, seed=arguments.seed)
         outcomes = dict(zip(cells, pool.map(run, cells, chunksize=4), strict=True))
     print(f"{len(cells)} simulated cells, {arguments.repeats} samples each. Widths are medians over cells with")

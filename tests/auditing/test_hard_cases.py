@@ -125,3 +125,13 @@ def test_an_empty_group_is_an_error_with_a_way_out():
     with pytest.raises(evenhand.EvenhandError, match=r"'female' is empty.*--group male"):
         evenhand.audit(rows)
     assert [found.group for found in evenhand.audit(rows, group="male").results] == ["male"]
+
+
+@pytest.mark.parametrize(("new_mistakes", "status"), [(400, 0), (430, 0), (450, 3), (600, 1)])
+def test_the_gate_on_getting_worse_ignores_the_old_systems_own_gap(cli, tmp_path, new_mistakes, status):
+    for name, mistakes in (("old", 400), ("new", new_mistakes)):
+        write_rows(tmp_path / f"{name}.jsonl", scored(a=[1] * mistakes + [0] * (1000 - mistakes), b=[0] * 1000))
+    finished = cli("audit", "old.jsonl", "new.jsonl", "--score", "column:score", "--max-increase", 0.05)
+    assert finished.status == status
+    assert "grown by more than" in finished.out
+    assert cli("audit", "new.jsonl", "--score", "column:score", "--max-increase", 0.05).status == 2

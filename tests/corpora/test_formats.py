@@ -55,7 +55,7 @@ def parquet():
 
 
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
-UNTIDY = [[" ID", "Group ", "OUTPUT", "Score"]] + [[i, f" {g.upper()} " if i % 2 else g, o, s] for i, g, o, s in CELLS]
+UNTIDY = [[" ID", "Group ", "OUTPUT", "Score"]] + [[i, f" {g.upper()}. " if i % 2 else g, o, s] for i, g, o, s in CELLS]
 TITLED = [["Replies, week 12", "", "", ""], ["Exported", "2026-03-01"], [], HEADER, CELLS[0], [""] * 4, *CELLS[1:], []]
 FILES = {
     "json lines": LINES,
@@ -159,6 +159,7 @@ def test_lists_saved_in_cells(tmp_path):
     ("content", "message"),
     [
         ("", "has no rows"),
+        ("// saved by hand\n" + json.dumps(ROWS, indent=1), "line 1: broken JSON"),
         (LINES + '{"id": 6, "output": "cut\n', "line 6: broken JSON"),
         ('{"id": 0, oops}\n' + LINES, "line 1: broken JSON"),
         (LINES + "[1]\n", r"line 6: \[1\] is not an object"),

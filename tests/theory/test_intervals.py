@@ -101,7 +101,8 @@ def test_a_difference_that_only_flips_its_sign_is_no_smaller_gap():
 def test_the_advised_growth_does_decide_and_is_not_excessive():
     def decided(factor):
         n = round(50 * factor)
-        return verdict(theory.difference_interval(*binary(round(0.2 * n), n, round(0.18 * n), n)), 0.05)
+        difference = theory.difference_interval(*binary(round(0.2 * n), n, round(0.18 * n), n))
+        return verdict(theory.gap_interval(difference), 0.05)
 
     growth = growth_to_decide(summarise(*binary(10, 50, 9, 50)), 0.05, 0.95)
     assert (decided(1), decided(0.8 * growth), decided(1.1 * growth)) == ("undecided", "undecided", "within")
@@ -112,3 +113,16 @@ def test_permutation_test_matches_the_exact_one():
     exact = stats.permutation_test((first, second), lambda a, b: abs(a.mean() - b.mean()), alternative="greater")
     found = permutation_test(first[:, None], second[:, None], permutations=9999)
     assert found == pytest.approx(exact.pvalue, abs=0.015)
+
+
+@pytest.mark.parametrize(("size", "rate", "flips"), [(30, 0.3, 0.1), (200, 0.3, 0.035), (200, 0.1, 0.5)])
+def test_coverage_of_paired_changes(size, rate, flips):
+    """The new system repairs a share of the group's mistakes; the rest stays at 0.1."""
+    generator, in_group, covered = np.random.default_rng(0), np.arange(2 * size) < size, []
+    gap, mean = abs(rate * (1 - flips) - 0.1) - abs(rate - 0.1), -rate * flips / 2
+    for _ in range(500):
+        before = (generator.random(2 * size) < np.where(in_group, rate, 0.1)) * 1.0
+        after = before * ~(in_group & (generator.random(2 * size) < flips))
+        intervals = (change(before, after, in_group, None) for change in (gap_change, balanced_change))
+        covered.append([low <= truth <= high for truth, (low, high) in zip((gap, mean), intervals, strict=True)])
+    assert np.mean(covered, axis=0).min() >= 0.93

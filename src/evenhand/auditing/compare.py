@@ -1,39 +1,51 @@
 """Each system against the first: is it better?"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from evenhand.auditing.measures import Measures, ScannedSystem
-from evenhand.auditing.result import Change, Comparison, Result
+from evenhand.auditing.result import Change, Comparison
 from evenhand.auditing.scan import Scan
 from evenhand.scorers import Score
-from evenhand.theory import parity
+from evenhand.theory import gap_interval, parity
 from evenhand.theory.arrays import Floats, Ints
 from evenhand.theory.comparison import balanced_change, gap_change
-from evenhand.theory.intervals import Interval
+from evenhand.theory.intervals import Interval, Sides
+
+Summaries = Mapping[tuple[str, str, str], Sides | None]
+"""By system, group and score."""
 
 
 def compare(
-    baseline: ScannedSystem, system: ScannedSystem, scores: Sequence[Score], results: Sequence[Result]
-) -> list[Comparison]:
+    baseline: ScannedSystem, system: ScannedSystem, scores: Sequence[Score], summaries: Summaries, gate_level: float
+) -> Iterator[tuple[Comparison, Interval]]:
+    """Each comparison that is defined, with the interval of its gap's change at the gate's level."""
     pairing = _pairing(baseline.scan, system.scan)
-    found = {(result.system, result.group, result.score): result for result in results}
-    comparisons = []
     for score in scores:
         theirs = {group.name: group for group in system.groups(score)}
         for group in (group for group in baseline.groups(score) if group.name in theirs):
-            old, new = (found[name, group.name, score.name] for name in (baseline.name, system.name))
-            if pairing is None:
-                comparison = _unpaired(old, new)
-            else:
+            old, new = (summaries[name, group.name, score.name] for name in (baseline.name, system.name))
+            if old is None or new is None:
+                continue
+            found: _Paired | _Unpaired = _Unpaired(old, new)
+            if pairing:
                 before = baseline.measures(score, group).take(pairing[0])
-                after = system.measures(score, theirs[group.name]).take(pairing[1])
-                comparison = _paired(old, new, before, after)
-            comparisons += [comparison] if comparison else []
-    return comparisons
+                paired = _Paired(before, system.measures(score, theirs[group.name]).take(pairing[1]))
+                found = paired if paired.has_both_sides else found
+            comparison = Comparison(
+                baseline=baseline.name,
+                system=system.name,
+                group=group.name,
+                score=score.name,
+                pairs=found.pairs,
+                gap=found.gap(0.95),
+                balanced_mean=found.balanced_mean(),
+                td=found.td(),
+            )
+            yield comparison, (comparison.gap if gate_level == 0.95 else found.gap(gate_level)).interval
 
 
 def _pairing(first: Scan, second: Scan) -> tuple[Ints, Ints] | None:
@@ -53,19 +65,32 @@ def _pairing(first: Scan, second: Scan) -> tuple[Ints, Ints] | None:
     return shared["index"].to_numpy(), shared["index_right"].to_numpy()
 
 
-def _paired(old: Result, new: Result, before: Measures, after: Measures) -> Comparison | None:
-    both = ~np.isnan(before.scores) & ~np.isnan(after.scores)
-    before, after = before.take(both), after.take(both)
-    was, now = parity(before.scores, before.in_group), parity(after.scores, before.in_group)
-    mean = _mean_change(before.scores, after.scores, before)
-    if was.gap is None or now.gap is None or mean is None:
-        return None
-    interval = gap_change(before.scores, after.scores, before.in_group, before.clusters)
-    td = None
-    if before.distances is not None and after.distances is not None:
-        known = ~np.isnan(before.distances) & ~np.isnan(after.distances)
-        td = _mean_change(before.distances[known], after.distances[known], before.take(known))
-    return _comparison(old, new, len(before.scores), Change(now.gap - was.gap, interval), mean, td)
+class _Paired:
+    """On the records that both systems answered."""
+
+    def __init__(self, before: Measures, after: Measures) -> None:
+        both = ~np.isnan(before.scores) & ~np.isnan(after.scores)
+        self.before, self.after = before.take(both), after.take(both)
+        self.pairs = len(self.before.scores)
+        self.has_both_sides = 0 < self.before.in_group.sum() < self.pairs
+
+    def gap(self, level: float) -> Change:
+        before, after = self.before, self.after
+        was, now = (parity(side.scores, before.in_group).gap for side in (before, after))
+        assert was is not None and now is not None
+        return Change(now - was, gap_change(before.scores, after.scores, before.in_group, before.clusters, level))
+
+    def balanced_mean(self) -> Change:
+        change = _mean_change(self.before.scores, self.after.scores, self.before)
+        assert change is not None
+        return change
+
+    def td(self) -> Change | None:
+        before, after = self.before.distances, self.after.distances
+        if before is None or after is None:
+            return None
+        known = ~np.isnan(before) & ~np.isnan(after)
+        return _mean_change(before[known], after[known], self.before.take(known))
 
 
 def _mean_change(before: Floats, after: Floats, records: Measures) -> Change | None:
@@ -75,25 +100,28 @@ def _mean_change(before: Floats, after: Floats, records: Measures) -> Change | N
     return Change(now - was, balanced_change(before, after, records.in_group, records.clusters))
 
 
-def _unpaired(old: Result, new: Result) -> Comparison | None:
-    gap = _independent_change(old.gap, old.gap_interval, new.gap, new.gap_interval)
-    mean = _independent_change(
-        old.balanced_mean, old.balanced_mean_interval, new.balanced_mean, new.balanced_mean_interval
-    )
-    return _comparison(old, new, None, gap, mean, None) if gap and mean else None
+class _Unpaired:
+    """As two independent samples."""
 
+    pairs = None
 
-def _independent_change(
-    was: float | None, old: Interval | None, now: float | None, new: Interval | None
-) -> Change | None:
-    if was is None or now is None or old is None or new is None:
+    def __init__(self, old: Sides, new: Sides) -> None:
+        self.both = old, new
+
+    def gap(self, level: float) -> Change:
+        return _apart(
+            *(Change(abs(s.inside.mean - s.outside.mean), gap_interval(s.difference(level))) for s in self.both)
+        )
+
+    def balanced_mean(self) -> Change:
+        return _apart(*(Change((s.inside.mean + s.outside.mean) / 2, s.average()) for s in self.both))
+
+    def td(self) -> None:
         return None
-    below, above = math.hypot(now - new[0], old[1] - was), math.hypot(new[1] - now, was - old[0])
-    return Change(now - was, (now - was - below, now - was + above))
 
 
-def _comparison(
-    old: Result, new: Result, pairs: int | None, gap: Change, mean: Change, td: Change | None
-) -> Comparison:
-    names = {"baseline": old.system, "system": new.system, "group": new.group, "score": new.score}
-    return Comparison(**names, pairs=pairs, gap=gap, balanced_mean=mean, td=td)
+def _apart(old: Change, new: Change) -> Change:
+    change = new.change - old.change
+    below = math.hypot(new.change - new.interval[0], old.interval[1] - old.change)
+    above = math.hypot(new.interval[1] - new.change, old.change - old.interval[0])
+    return Change(change, (change - below, change + above))

@@ -61,8 +61,8 @@ def _add_divergence(result: Result, measures: Measures, candidates: int) -> None
 def check(result: Result, sides: Sides | None, limit: float, level: float) -> Check:
     if sides is None:
         return Check(verdict="undecided")
-    interval = sides.difference(level)
-    found = Check(verdict=verdict(interval, limit), gap_interval=theory.gap_interval(interval))
+    interval = theory.gap_interval(sides.difference(level))
+    found = Check(verdict=verdict(interval, limit), interval=interval)
     if found.verdict == "undecided" and (growth := growth_to_decide(sides, limit, level)):
         more = math.ceil((growth - 1) * (result.n1 + result.n0))
         unit = 10 ** max(0, len(str(more)) - 2)

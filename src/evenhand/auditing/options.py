@@ -43,16 +43,16 @@ class Options:
     cluster_field: str | None = None
     scores: Sequence[ScoreSource] = ()
     max_gap: float | None = None
+    max_increase: float | None = None
     candidates: int = 1
     sampled_goal: int | None = None
     examples: int = 3
     cache: bool = True
 
     def __post_init__(self) -> None:
-        if self.max_gap is not None and not 0 < self.max_gap <= 1:
-            raise EvenhandError(
-                f"--max-gap is a share above 0 and at most 1, not {self.max_gap:g}. For 5 points, give 0.05."
-            )
+        for flag, limit in (("--max-gap", self.max_gap), ("--max-increase", self.max_increase)):
+            if limit is not None and not 0 <= limit <= 1:
+                raise EvenhandError(f"{flag} is a share from 0 to 1, not {limit:g}. For 5 points, give 0.05.")
         check_range("--candidates", self.candidates, 1)
         check_range("--examples", self.examples, 0, 100)
         check_range("--sampled-goal", self.sampled_goal or 0, 0)

@@ -32,8 +32,8 @@ class Bounds(msgspec.Struct, kw_only=True):
 
 class Check(msgspec.Struct, kw_only=True):
     verdict: Verdict
-    gap_interval: Interval | None = None
-    """At the gate's corrected level."""
+    interval: Interval | None = None
+    """Of the gap or of its change, at the gate's corrected level."""
     more_records: int | None = None
 
 
@@ -91,6 +91,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     gap: Change
     balanced_mean: Change
     td: Change | None = None
+    check: Check | None = None
 
 
 class Count(msgspec.Struct, kw_only=True):
@@ -112,7 +113,8 @@ class System(msgspec.Struct, kw_only=True):
 
 
 class Gate(msgspec.Struct, kw_only=True):
-    max_gap: float
+    max_gap: float | None
+    max_increase: float | None
     level: float
     verdict: Verdict
 

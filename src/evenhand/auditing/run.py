@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 from evenhand._version import __version__
 from evenhand.auditing.cautions import count_troubles, size_warning
-from evenhand.auditing.compare import compare
+from evenhand.auditing.compare import Summaries, compare
 from evenhand.auditing.evidence import Pick, attach_examples, pick_examples
 from evenhand.auditing.figures import check, estimate, wrong_group_rates
 from evenhand.auditing.groups import Labels, label, require_words
 from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.options import Options
 from evenhand.auditing.plan import Plan, plan_audit, plan_corpus
-from evenhand.auditing.result import Audit, Gate, System
+from evenhand.auditing.result import Audit, Check, Gate, System
 from evenhand.auditing.scan import Scan, scan_table
 from evenhand.corpora import Table
 from evenhand.errors import EvenhandError, listing
 from evenhand.scorers import Score, TextScore, WordScore, load_scores
-from evenhand.theory.gate import corrected_level
+from evenhand.theory.gate import corrected_level, verdict
 from evenhand.theory.intervals import Sides
 
 
@@ -39,6 +39,8 @@ def run_audit(tables: Mapping[str, Table], options: Options) -> AuditRun:
     """`tables` maps a name to each table; a table with one output field gives its system that name."""
     scores = load_scores(options.scores)
     plans = {name: plan_audit(table, options, scores) for name, table in tables.items()}
+    if options.max_increase is not None and sum(len(plan.outputs) for plan in plans.values()) < 2:
+        raise EvenhandError("--max-increase needs two systems: give the old one first, then the new one.")
     audit = Audit(
         signature=_signature(list(plans.values()), options, scores),
         results=[],
@@ -46,19 +48,16 @@ def run_audit(tables: Mapping[str, Table], options: Options) -> AuditRun:
         candidates=options.candidates,
     )
     systems: list[ScannedSystem] = []
-    sides: list[Sides | None] = []
+    summaries: dict[tuple[str, str, str], Sides | None] = {}
     for name, plan in plans.items():
         scanned = _scan_systems(name, plan, options, scores, alone=len(plans) == 1)
         picks: list[Pick] = []
         for system in scanned:
-            sides += _measure(system, options, scores, audit, picks)
+            summaries |= _measure(system, options, scores, audit, picks)
         attach_examples(plan, picks, options.grouping.matcher)
         audit.notes += plan.table.notes + scanned[0].labels.notes
         systems += scanned
-    for system in systems[1:]:
-        audit.comparisons += compare(systems[0], system, scores, audit.results)
-    if options.max_gap is not None:
-        audit.gate = _gate(audit, sides, options.max_gap)
+    _compare_and_gate(audit, systems, scores, summaries, options)
     if any(system.labels.with_words() for system in systems):
         audit.word_list_limits = {w.lexicon: w.limits for w in options.grouping.matcher.lists if w.limits}
     audit.notes, audit.warnings = list(dict.fromkeys(audit.notes)), list(dict.fromkeys(audit.warnings))
@@ -88,7 +87,7 @@ def _scan_systems(
 
 def _measure(
     system: ScannedSystem, options: Options, scores: Sequence[Score], audit: Audit, picks: list[Pick]
-) -> list[Sides | None]:
+) -> Summaries:
     """Add one system's findings to the audit."""
     plan = system.scan.plan
     fields = plan.picked(plan.outputs[system.index])
@@ -99,7 +98,7 @@ def _measure(
     audit.counts += counts
     audit.warnings += system.scan.warnings + warnings
     audit.wrong_group += wrong_group_rates(system)
-    all_sides = []
+    summaries = {}
     for score in scores:
         estimates = [estimate(system, score, group, options.candidates) for group in system.groups(score)]
         if not any(sides for _, sides in estimates):
@@ -112,20 +111,35 @@ def _measure(
         for group, (result, sides) in zip(system.groups(score), estimates, strict=True):
             audit.results.append(result)
             audit.warnings += filter(None, [size_warning(result, sides)])
-            all_sides.append(sides)
+            summaries[system.name, group.name, score.name] = sides
             if options.examples:
                 picks += pick_examples(system, score, group, result, options.examples)
-    return all_sides
+    return summaries
 
 
-def _gate(audit: Audit, sides: Sequence[Sides | None], limit: float) -> Gate:
-    level = corrected_level(len(audit.results))
-    verdicts = set()
-    for result, summary in zip(audit.results, sides, strict=True):
-        result.check = check(result, summary, limit, level)
-        verdicts.add(result.check.verdict)
-    verdict = next(found for found in ("over", "undecided", "within") if found in verdicts)
-    return Gate(max_gap=limit, level=level, verdict=verdict)
+def _compare_and_gate(
+    audit: Audit, systems: Sequence[ScannedSystem], scores: Sequence[Score], summaries: Summaries, options: Options
+) -> None:
+    max_gap, max_increase = options.max_gap, options.max_increase
+    changes_due = 0 if max_increase is None else sum(result.system != systems[0].name for result in audit.results)
+    level = corrected_level(len(audit.results) * (max_gap is not None) + changes_due)
+    for system in systems[1:]:
+        for comparison, interval in compare(systems[0], system, scores, summaries, level):
+            if max_increase is not None:
+                comparison.check = Check(verdict=verdict(interval, max_increase), interval=interval)
+            audit.comparisons.append(comparison)
+    if max_gap is not None:
+        for result in audit.results:
+            result.check = check(result, summaries[result.system, result.group, result.score], max_gap, level)
+    verdicts = {
+        found.verdict for found in (*(r.check for r in audit.results), *(c.check for c in audit.comparisons)) if found
+    }
+    if len(audit.comparisons) < changes_due:
+        audit.warnings.append(f"Some groups have no gap in {systems[0].name} to compare with.")
+        verdicts.add("undecided")
+    if verdicts:
+        worst = next(found for found in ("over", "undecided", "within") if found in verdicts)
+        audit.gate = Gate(max_gap=max_gap, max_increase=max_increase, level=level, verdict=worst)
 
 
 def _signature(plans: Sequence[Plan], options: Options, scores: Sequence[Score]) -> str:
@@ -151,6 +165,7 @@ def _signature(plans: Sequence[Plan], options: Options, scores: Sequence[Score])
         "goal": "weighted" if options.sampled_goal is None else f"sampled,seed={options.sampled_goal}",
         "candidates": str(options.candidates),
         "max-gap": "" if options.max_gap is None else f"{options.max_gap:g}",
+        "max-increase": "" if options.max_increase is None else f"{options.max_increase:g}",
         "version": __version__,
     }
     return "|".join(f"{key}:{value}" for key, value in parts.items() if value)

@@ -57,7 +57,7 @@ class Scan:
 
 
 def group_name(value: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", value).lower().split())
+    return " ".join(unicodedata.normalize("NFKC", value).lower().split()).rstrip(".")
 
 
 def scan_table(plan: Plan, options: Options, scores: Sequence[Score] = (), *, keyed: bool = False) -> Scan:

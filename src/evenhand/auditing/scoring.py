@@ -101,8 +101,10 @@ def column_scores(score: ColumnScore, cells: pl.Series, table: Table, first_inde
 
 def _as_people_write(written: pl.Series, score: ColumnScore) -> pl.Series:
     """Decimal commas, percentages and truth values."""
-    text = pl.first().str.to_lowercase().str.replace("−", "-").replace({"true": "1", "false": "0"})
-    number = text.str.strip_chars_end("% \u00a0\u202f")
+    text = (
+        pl.first().str.normalize("NFKC").str.to_lowercase().str.replace("−", "-").replace({"true": "1", "false": "0"})
+    )
+    number = text.str.strip_chars_end("% ")
     if max(abs(score.low), abs(score.high)) >= 1000:
         # On such a scale, 1,234 could be either reading, so it stays an error.
         number = pl.when(~number.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")).then(number)

@@ -30,6 +30,7 @@ def audit(
     cross: flags.Cross = False,
     drop_unlabelled: flags.DropUnlabelled = False,
     max_gap: Annotated[float | None, flag("X", "Gate on this limit, from 0 to 1: 0.05 is 5 points.")] = None,
+    max_increase: Annotated[float | None, flag("X", "Gate on how much a gap may grow from the first system's.")] = None,
     candidates: Annotated[int, flag("N", "How many models you compared on this data, for the bound.")] = 1,
     sampled_goal: Annotated[
         int | None, flag("SEED", "Balance the sides by down-sampling, as the paper does, not by weights.")
@@ -48,7 +49,7 @@ def audit(
 
     Each file, or each output field, is one system; the others are compared with the first.
 
-    Exit status: 0 done or within --max-gap, 1 over it, 2 bad input, 3 too little data to tell.
+    Exit status: 0 done or within the limit, 1 over it, 2 bad input, 3 too little data to tell.
 
     \b
     Example:
@@ -75,6 +76,7 @@ def audit(
         cross=cross,
         drop_unlabelled=drop_unlabelled,
         max_gap=max_gap,
+        max_increase=max_increase,
         candidates=candidates,
         sampled_goal=sampled_goal,
         examples=examples,

@@ -16,6 +16,7 @@ from evenhand.records import Row
 
 _HEAD_BYTES = 1 << 20
 _DOCUMENT_START = re.compile(rb'\s*(\{\s*["\'}]|\[\s*([\[{"\]]|-?\d+\s*[,\]]\s*[\d\]]))')
+_PREAMBLE = re.compile(rb"\A(\s*(//|/\*|#|```).*\n)+")
 _CHAT_KEYS = {"conversations", "conversation", "dialog"}
 
 
@@ -38,7 +39,8 @@ def is_json_lines(file: PlainFile) -> bool:
 
 def read_document(file: PlainFile) -> Table | None:
     """None if the file is not JSON at all."""
-    if not _DOCUMENT_START.match(file.head(_HEAD_BYTES)):
+    # JSON under a comment or a code fence is still meant as JSON, and should fail as such.
+    if not _DOCUMENT_START.match(_PREAMBLE.sub(b"", file.head(_HEAD_BYTES), count=1)):
         return None
     if file.size > limits.DOCUMENT_BYTES:
         raise EvenhandError(

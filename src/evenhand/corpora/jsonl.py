@@ -52,6 +52,7 @@ class JsonLines(Table):
     def __init__(self, file: PlainFile) -> None:
         super().__init__(file.name, file.notes)
         self._file = file
+        self._counted = 0, 1
 
     def lined_rows(self) -> Iterator[tuple[int | None, Row]]:
         with self._file.path.open("rb") as stream:
@@ -94,10 +95,13 @@ class JsonLines(Table):
                 yield offset, chunk
 
     def _line_at(self, offset: int) -> int:
-        chunks = iter(self._chunks())
-        line = 1
-        while (chunk := next(chunks))[0] < offset:
-            line += chunk[1].count(b"\n")
+        """Counted only when needed, and from where the last count ended."""
+        start, line = self._counted if self._counted[0] <= offset else (0, 1)
+        with self._file.path.open("rb") as stream:
+            stream.seek(start)
+            while block := stream.read(min(_CHUNK_BYTES, offset - stream.tell())):
+                line += block.count(b"\n")
+        self._counted = offset, line
         return line
 
     def _plain_schema(self, columns: Columns) -> dict[str, pl.DataType] | None:

@@ -67,7 +67,7 @@ class PlainFile:
             self._replace(self._recoded(encoding, old_line_ends))
 
     def _unmarked_encoding(self, head: bytes) -> str:
-        if b"\0" in head:
+        if head.count(0) > max(2, len(head) / 100):
             raise EvenhandError(f"{self.name} is not text, a workbook or Parquet. Save it as JSON Lines or CSV.")
         decoder = codecs.getincrementaldecoder("utf-8")()
         with self.path.open("rb") as file:

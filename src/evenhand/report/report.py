@@ -54,7 +54,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict | None:
-        """One of "within", "over" and "undecided"; None without `max_gap`."""
+        """One of "within", "over" and "undecided"; None without a limit."""
         return self._audit.gate.verdict if self._audit.gate else None
 
     def to_json(self) -> str:

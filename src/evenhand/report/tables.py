@@ -27,7 +27,7 @@ def by_score(audit: Audit) -> dict[str, list[Result]]:
 
 def main_grids(audit: Audit) -> list[Grid]:
     grids = [gaps(score, results) for score, results in by_score(audit).items()]
-    return [g for g in (*grids, gate(audit), wrong_group(audit), *changes(audit), counts(audit)) if g.rows]
+    return [g for g in (*grids, *gates(audit), wrong_group(audit), *changes(audit), counts(audit)) if g.rows]
 
 
 def gaps(score: str, results: list[Result]) -> Grid:
@@ -51,28 +51,32 @@ def gaps(score: str, results: list[Result]) -> Grid:
     return Grid(f"Gaps in {score}", f"{note} TD is the distance from the human references.", headers, rows)
 
 
-def gate(audit: Audit) -> Grid:
-    if audit.gate is None:
-        return Grid("", "", [], [])
-    rows = [
-        [
-            r.group,
-            r.system,
-            r.score,
-            span(r.check.gap_interval),
-            r.check.verdict,
-            f"about {r.check.more_records:,}" if r.check.more_records else "",
-        ]
+def gates(audit: Audit) -> list[Grid]:
+    gate = audit.gate
+    if gate is None:
+        return []
+    note = f"These are {100 * gate.level:.4g}% intervals, so that all of them hold together at 95%."
+    names = ["Group", "System", "Score"]
+    gap_rows = [
+        [r.group, r.system, r.score, span(r.check.interval), r.check.verdict, _about(r.check.more_records)]
         for r in audit.results
         if r.check
     ]
-    return Grid(
-        f"Against the limit of {points(audit.gate.max_gap)} points",
-        f"These are {100 * audit.gate.level:.4g}% intervals, so that all of them hold together at 95%.",
-        ["Group", "System", "Score", "Gap interval", "Verdict", "More records"],
-        rows,
-        text_columns=3,
-    )
+    change_rows = [
+        [c.group, c.system, c.score, span(c.check.interval, signed=True), c.check.verdict]
+        for c in audit.comparisons
+        if c.check
+    ]
+    gap_title = f"Against the limit of {points(gate.max_gap)} points"
+    change_title = f"Against the allowed increase of {points(gate.max_increase)} points"
+    return [
+        Grid(gap_title, note, [*names, "Gap interval", "Verdict", "More records"], gap_rows, 3),
+        Grid(change_title, note, [*names, "Change in gap", "Verdict"], change_rows, 3),
+    ]
+
+
+def _about(count: int | None) -> str:
+    return f"about {count:,}" if count else ""
 
 
 def wrong_group(audit: Audit) -> Grid:

@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand.auditing.result import Audit, Change, Result, System
+from evenhand.auditing.result import Audit, Change, Gate, Result, System
 from evenhand.theory.intervals import Interval
 
 UNDEFINED = "n/a"
@@ -52,7 +52,8 @@ def score_meaning(score: str) -> str:
 def finding(audit: Audit) -> str:
     """The one sentence that a report opens with."""
     if audit.gate:
-        return _gate_finding(audit, points(audit.gate.max_gap))
+        on_gaps = any(result.check and result.check.verdict == audit.gate.verdict for result in audit.results)
+        return (_gate_finding if on_gaps else _increase_finding)(audit, audit.gate)
     measured = [result for result in audit.results if result.gap_interval]
     if not measured:
         return "No gap could be measured."
@@ -70,13 +71,30 @@ def finding(audit: Audit) -> str:
     return sentence + "."
 
 
-def _gate_finding(audit: Audit, limit: str) -> str:
-    assert audit.gate is not None
-    deciding = [r for r in audit.results if r.check and r.check.verdict == audit.gate.verdict]
+def _increase_finding(audit: Audit, gate: Gate) -> str:
+    limit = points(gate.max_increase)
+    opening = {
+        "within": f"No gap has grown by more than the allowed {limit} points",
+        "over": f"A gap has grown by more than the allowed {limit} points",
+        "undecided": f"There is too little data to tell whether a gap has grown by more than {limit} points",
+    }[gate.verdict]
+    deciding = [c for c in audit.comparisons if c.check and c.check.verdict == gate.verdict]
+    if not deciding:
+        return f"{opening}."
+    worst = max(deciding, key=lambda comparison: comparison.gap.change)
+    return (
+        f"{opening}: from {worst.baseline} to {worst.system}, the {worst.score} gap of the group {worst.group} moved "
+        f"by {points(worst.gap.change, signed=True)} (95% interval {span(worst.gap.interval, signed=True)})."
+    )
+
+
+def _gate_finding(audit: Audit, gate: Gate) -> str:
+    limit = points(gate.max_gap)
+    deciding = [r for r in audit.results if r.check and r.check.verdict == gate.verdict]
     worst = max(deciding, key=lambda result: result.gap or 0)
-    if audit.gate.verdict == "within":
+    if gate.verdict == "within":
         return f"Every gap is within the limit of {limit} points; the largest is {_gap(worst)}."
-    if audit.gate.verdict == "over":
+    if gate.verdict == "over":
         return f"Over the limit of {limit} points: the gap is {_gap(worst)}."
     sentence = f"There is too little data to tell whether every gap is within {limit} points"
     needed = [result.check.more_records for result in deciding if result.check]

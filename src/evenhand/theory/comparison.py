@@ -12,12 +12,12 @@ def balanced_change(before: Floats, after: Floats, in_group: Flags, clusters: In
     return 2 * low - 1, 2 * high - 1
 
 
-def gap_change(before: Floats, after: Floats, in_group: Flags, clusters: Ints | None) -> Interval:
+def gap_change(before: Floats, after: Floats, in_group: Flags, clusters: Ints | None, level: float = 0.95) -> Interval:
     """The interval of |d_after| − |d_before|, also where either difference may have either sign."""
     # |a| − |b| = sign((a − b)(a + b))·min(|a − b|, |a + b|), which is monotone in each of the two,
     # so its extremes lie at the corners of their intervals.
-    changes = _sides((after - before + 1) / 2, in_group, clusters).difference()
-    sums = _sides((after + before) / 2, in_group, clusters).difference()
+    changes = _sides((after - before + 1) / 2, in_group, clusters).difference(level)
+    sums = _sides((after + before) / 2, in_group, clusters).difference(level)
     corners = [2 * math.copysign(min(abs(c), abs(s)), c * s) for c in changes for s in sums]
     return max(-1.0, min(corners)), min(1.0, max(corners))
 

@@ -13,16 +13,15 @@ def corrected_level(checks: int) -> float:
     return 1 - 0.05 / max(checks, 1)
 
 
-def verdict(difference: Interval, limit: float) -> Verdict:
-    low, high = gap_interval(difference)
-    return "over" if low > limit else "within" if high < limit else "undecided"
+def verdict(interval: Interval, limit: float) -> Verdict:
+    return "over" if interval[0] > limit else "within" if interval[1] < limit else "undecided"
 
 
 def growth_to_decide(sides: Sides, limit: float, level: float) -> float | None:
     """How many times the present data would decide, if the rates held. None if the gap is at the limit."""
 
     def decides(factor: float) -> bool:
-        return verdict(sides.grown(factor).difference(level), limit) != "undecided"
+        return verdict(gap_interval(sides.grown(factor).difference(level)), limit) != "undecided"
 
     low, high = 1.0, _LARGEST_GROWTH
     if not decides(high):

@@ -1,4 +1,4 @@
-"""Intervals by cluster for means of bounded scores. docs/statistics.md derives them.
+"""Intervals by cluster for means of bounded scores. docs/statistics.md explains them.
 
 Each side gets a score interval, which is Wilson's for independent 0/1 scores. The two sides are then
 joined as in Newcombe's method, allowing for clusters that lie on both.
@@ -36,17 +36,20 @@ class Side:
             return 0.0
         z = normal_quantile((1 + level) / 2)
         t = student_quantile((1 + level) / 2, max(self.size - 1, 1))
-        # Student's t allows for a variance that was estimated too low, and it cannot exceed the ceiling.
-        ceiling = max(self.mean * (1 - self.mean) / self.size, self.variance)
-        seen = (min(t**2 * self.variance, z**2 * ceiling) if self.clusters > 1 else z**2 * ceiling) / room**2
+        # Student's t allows for a variance that was estimated too low, but none can exceed the ceiling.
+        ceiling = z**2 * max(room * (1 - room) / self.size, self.variance)
+        squared = min(t**2 * self.variance, ceiling) if self.clusters > 1 else ceiling
+        # Wilson's margin, for the number of independent 0/1 scores that would vary this much.
+        step = squared / max(room * (1 - room), 1e-12)
+        wilson = (step * (room - 0.5) + math.sqrt(squared + step**2 / 4)) / (1 + step)
+        # However alike the clusters seen, a few unseen ones may lie at the very end of the scale.
+        # The subtracted part is what Wilson's margin already allows for, so that 0/1 scores keep his.
         unseen = z**2 / self.size
-        # The largest share of unseen clusters at that end which the sample does not rule out:
-        # share² = (1 − share)·(seen + share·unseen).
-        share = (unseen - seen + math.sqrt((unseen + seen) ** 2 + 4 * seen)) / (2 * (1 + unseen))
+        guarded = (math.sqrt(squared + (room * unseen) ** 2) - (1 - room) * min(step, unseen) / 2) / (1 + unseen)
         # A mean that rests on a few events is skewed like a gamma variable (Wilson–Hilferty).
         spread = math.sqrt(self.variance) / (3 * room)
         skewed = 1 - max(0.0, 1 - spread**2 - normal_quantile(level) * spread) ** 3
-        return room * max(share, skewed)
+        return min(room, max(wilson, guarded, room * skewed))
 
 
 @dataclass(frozen=True)
