@@ -43,6 +43,9 @@ def read_texts(cells: pl.Series, table: Table, first_index: int) -> Texts:
     flat = texts.flat
     if flat.str.contains("<", literal=True).any():
         flat = flat.str.replace_all(_REASONING_BLOCK, " ").str.replace(_REASONING_TAIL, "").str.strip_chars()
+    # Comparing first characters is quick, and only a text that starts outside "!" to "~" can be blank.
+    if not flat.has_nulls() and flat.is_between(pl.lit("!"), pl.lit("~")).all():
+        return Texts(flat, texts.counts)
     present = flat.str.strip_chars_start().str.len_bytes().fill_null(0) > 0
     if present.all():
         return Texts(flat, texts.counts)

@@ -1,7 +1,11 @@
 """JSON Lines, read in pieces."""
 
+import itertools
 import json
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,7 +17,8 @@ from evenhand.corpora.table import LISTED, Column, Columns, Table, too_deep, too
 from evenhand.errors import EvenhandError, shown
 from evenhand.records import Row
 
-_CHUNK_BYTES = 16 << 20
+_CHUNK_BYTES = 8 << 20
+_CHUNKS_AHEAD = 2
 _decode = msgspec.json.Decoder().decode
 
 
@@ -31,6 +36,8 @@ def parse_json(raw: bytes, name: str, first_line: int = 1) -> Any:
             f"{name}, line {line}: broken JSON ({error.msg.removesuffix(' at')} at column {error.colno}). "
             "Repair or remove that line."
         ) from None
+    except UnicodeError:
+        raise EvenhandError(f"{name}, line {first_line}: not UTF-8. Name the encoding with --encoding.") from None
     except ValueError as error:
         raise EvenhandError(f"{name}, line {first_line}: broken JSON ({error}).") from None
     except RecursionError:
@@ -66,8 +73,7 @@ class JsonLines(Table):
             yield from super().batches(columns)
             return
         done = 0
-        for offset, chunk in self._chunks():
-            frame = _read_plain(chunk, schema, columns)
+        for offset, chunk, frame in _read_ahead(self._chunks(), partial(_read_plain, schema=schema, columns=columns)):
             if frame is None:
                 lines = enumerate(chunk.split(b"\n"), self._line_at(offset))
                 frame = self.frame_of([self._row(raw, n) for n, raw in lines if raw.strip()], columns, done)
@@ -118,18 +124,34 @@ class JsonLines(Table):
         return pl.List(pl.String) if flat and column.kind in LISTED else None
 
 
+def _read_ahead(
+    chunks: Iterator[tuple[int, bytes]], read: Callable[[bytes], pl.DataFrame | None]
+) -> Iterator[tuple[int, bytes, pl.DataFrame | None]]:
+    """Parse the next chunks in other threads while the caller works on this one."""
+    waiting: deque[tuple[int, bytes, Future[pl.DataFrame | None]]] = deque()
+    with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
+        while True:
+            for offset, chunk in itertools.islice(chunks, 1 + _CHUNKS_AHEAD - len(waiting)):
+                waiting.append((offset, chunk, pool.submit(read, chunk)))
+            if not waiting:
+                return
+            offset, chunk, parsed = waiting.popleft()
+            yield offset, chunk, parsed.result()
+
+
 def _read_plain(chunk: bytes, schema: dict[str, pl.DataType], columns: Columns) -> pl.DataFrame | None:
-    """The fast way. None where it might misread, so that the careful way decides or names the line."""
+    """The fast way. None for anything unusual, so that the careful way decides or names the line."""
     if len(chunk) > limits.ROW_BYTES:
         return None
     try:
-        frame = pl.read_ndjson(chunk, schema=schema)
+        # Unlike read_ndjson, this refuses a nested value where text is expected, and it is faster on lists.
+        lines = pl.read_lines(chunk).to_series()
+        if not lines.str.starts_with("{").all():
+            lines = lines.filter(lines.str.strip_chars() != "")
+        rows = lines.str.json_decode(pl.Struct(schema))
     except pl.exceptions.PolarsError:
         return None
-    for series in frame:
-        values = series if series.dtype == pl.String else series.explode()
-        # polars turns a nested value into its JSON text without a word.
-        nested = values.str.starts_with("[") | values.str.starts_with("{")
-        if nested.any() and values.filter(nested).str.contains(r'(?s)^(\[(["{\[\d\]-]|null).*|\{.*\})$').any():
-            return None
-    return frame.select(**{name: pl.col(column.field) for name, column in columns.items()})
+    if len(rows) != len(lines) or rows.has_nulls():
+        return None
+    frame = rows.struct.unnest()
+    return pl.DataFrame({name: frame[column.field] for name, column in columns.items()})

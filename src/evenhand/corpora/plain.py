@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import itertools
 import shutil
 import sys
 import tempfile
@@ -71,7 +72,8 @@ class PlainFile:
             raise EvenhandError(f"{self.name} is not text, a workbook or Parquet. Save it as JSON Lines or CSV.")
         decoder = codecs.getincrementaldecoder("utf-8")()
         with self.path.open("rb") as file:
-            for block in _blocks(file):
+            # JSON is UTF-8 by definition, and its parser names a line that is not, so its start is enough.
+            for block in itertools.islice(_blocks(file), 2 if head.startswith(b"{") else None):
                 try:
                     if decoder.getstate()[0] or not block.isascii():
                         decoder.decode(block, final=len(block) < _BLOCK)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evenhand import limits
 from evenhand.errors import check_choice
 from evenhand.lexicons.wordlists import WordList
 from evenhand.runtime.files import fingerprint
@@ -36,6 +37,8 @@ class Matcher:
         self.rule = rule
         self.fingerprint = fingerprint([(w.group, sorted(w.terms), sorted(w.exceptions)) for w in lists])[:8]
         self._terms = [self._pattern(word_list.terms) for word_list in lists]
+        every_term = [term for word_list in lists for term in word_list.terms]
+        self._any_term = self._pattern(every_term) if len(every_term) <= limits.TERMS else ""
         self._exceptions = [self._pattern(word_list.exceptions) for word_list in lists]
 
     def index_of(self, name: str) -> int | None:
@@ -46,16 +49,19 @@ class Matcher:
 
     def bits(self, texts: pl.Series) -> NDArray[Any]:
         """One number a text, in which bit i is v(text) for list i."""
+        folded = self._folded(texts)
+        # Most texts have no list's words, and one pass for all the lists sets those aside.
+        places = folded.str.contains(self._any_term).arg_true()
         found = []
         for index, (terms, exceptions) in enumerate(zip(self._terms, self._exceptions, strict=True)):
             text = pl.first()
             if exceptions:
                 # Twice, because a match uses up the boundary that its neighbour needs.
                 text = text.str.replace_all(exceptions, " . ").str.replace_all(exceptions, " . ")
-            found.append(text.str.contains(terms).fill_null(False).alias(str(index)))
+            found.append(text.str.contains(terms).alias(str(index)))
         bits = np.zeros(len(texts), dtype=np.min_scalar_type((1 << len(self.lists)) - 1))
-        for index, column in enumerate(self._folded(texts).to_frame().select(found)):
-            bits |= column.to_numpy().astype(bits.dtype) << index
+        for index, column in enumerate(folded.gather(places).to_frame().select(found)):
+            bits[places.to_numpy()] |= column.to_numpy().astype(bits.dtype) << index
         return bits
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:
