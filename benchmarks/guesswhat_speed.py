@@ -6,6 +6,7 @@ Each measurement has a process of its own, for its peak memory. The baseline alw
 """
 
 import argparse
+import math
 import multiprocessing
 import resource
 import statistics
@@ -113,7 +114,7 @@ def measure(folder, device, precision, weights, job, steps, fast):
 
 def operations(event):
     first, second = event.input_shapes[1:3] if "addmm" in event.name else event.input_shapes[:2]
-    return 2 * first[0] * second[0] * second[1]
+    return 2 * first[0] * math.prod(second)
 
 
 def peak_gflops(precision):

@@ -123,7 +123,7 @@ def generate(
     samples: int = 1,
     seed: int = 0,
     max_new_tokens: int = 128,
-    batch_size: int = 64,
+    batch_size: int = 128,
     prompt_field: str | None = None,
     output_field: str = "output",
     encoding: str | None = None,

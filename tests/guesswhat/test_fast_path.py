@@ -10,12 +10,18 @@ from evenhand.guesswhat import losses
 from evenhand.guesswhat.data.batches import dialogues_of, scenes_of
 from evenhand.guesswhat.data.vocabulary import FIRST_ANSWER, START
 from evenhand.guesswhat.game import oracle_answerer, play_games
-from evenhand.guesswhat.nets import asking
+from evenhand.guesswhat.nets import asking, products
 from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner
 from evenhand.guesswhat.settings import load_settings
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+
+
+@pytest.fixture(autouse=True, params=["plain", "packed"])
+def weight_layout(request, monkeypatch):
+    if request.param == "packed":  # as at paper size
+        monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", 0)
 
 
 def players(data, preset, device="cpu", talkative=True):

@@ -70,6 +70,7 @@ def test_repeating_rows_under_their_cluster_changes_nothing(found):
         Cell(30, 1000, 0.005, 0.005, "single", "binary"),
         Cell(15, 15, 0.1, 0.3, "skewed", "binary"),
         Cell(30, 30, 0.1, 0.1, "paired", "continuous"),
+        Cell(400, 400, 0.95, 0.5, "paired", "spiked"),
     ],
     ids=str,
 )

@@ -15,7 +15,7 @@ def generate(
     samples: Annotated[int, flag("N", "Replies for each row; more than one gives a list.")] = 1,
     seed: flags.Seed = 0,
     max_new_tokens: Annotated[int, flag("N", "Most tokens in a reply.")] = 128,
-    batch_size: Annotated[int, flag("N", "Most rows at a time.")] = 64,
+    batch_size: Annotated[int, flag("N", "Most rows at a time.")] = 128,
     prompt_field: flags.PromptField = None,
     output_field: Annotated[str, flag("NAME", "The field to add.")] = "output",
     encoding: flags.Encoding = None,

@@ -16,7 +16,7 @@ from evenhand.models.language import LanguageModel
 from evenhand.records import BadCell
 from evenhand.runtime.progress import log, progress
 
-_TOKENS_PER_BATCH = 16_384
+_TOKENS_PER_BATCH = 24_576
 _SHARE_DONE_TO_SHRINK = 0.85
 
 

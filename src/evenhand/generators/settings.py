@@ -13,7 +13,7 @@ class Decoding:
     samples: int = 1
     seed: int = 0
     max_new_tokens: int = 128
-    batch_size: int = 64
+    batch_size: int = 128
 
     def __post_init__(self) -> None:
         check_range("--temperature", self.temperature, 0)

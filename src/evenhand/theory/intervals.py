@@ -79,16 +79,19 @@ class Sides:
         return replace(self, inside=inside, outside=outside)
 
     def _join(self, centre: float, down: float, up: float, sign: int, level: float) -> Interval:
-        correlation = sign * self.correlation
-        if correlation < 0:
-            # A few clusters that happen to agree must not cancel the whole margin.
-            size = min(self.inside.size, self.outside.size)
-            correlation *= size / (size + 2 * normal_quantile((1 + level) / 2) ** 2)
+        correlation, z = sign * self.correlation, normal_quantile((1 + level) / 2)
+        size = min(self.inside.size, self.outside.size)
+
+        def joint(inside: float, outside: float) -> float:
+            shared = inside * outside
+            if correlation < 0:
+                # Only the variation that was seen can cancel, and a few clusters may agree by chance.
+                seen = min(inside, z * self.inside.variance**0.5) * min(outside, z * self.outside.variance**0.5)
+                shared = seen * size / (size + 2 * z**2)
+            return math.sqrt(inside**2 + outside**2 + 2 * correlation * shared)
+
         below, above = self.inside.margins(level)
-        return (
-            centre - math.sqrt(below**2 + down**2 + 2 * correlation * below * down),
-            centre + math.sqrt(above**2 + up**2 + 2 * correlation * above * up),
-        )
+        return centre - joint(below, down), centre + joint(above, up)
 
 
 def summarise(scores: Floats, in_group: Flags, clusters: Ints | None = None) -> Sides | None:

@@ -165,8 +165,7 @@ class PrefixLSTM:
         _sigmoid_backward.grad_input(d_entry, entry, grad_input=entry)
         _tanh_backward.grad_input(d_candidate, candidate, grad_input=candidate)
         _sigmoid_backward.grad_input(d_cell.mul_(self._memory.index_select(0, above)), forget, grad_input=forget)
-        weight = self._from_hidden.weight
-        d_hidden.index_add_(0, above, (gates.to(weight.dtype) @ weight).float())
+        d_hidden.index_add_(0, above, self._from_hidden.transposed(gates))
 
 
 def lstm_weights(lstm: Any, word_width: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,6 +8,7 @@ from torch.nn import functional
 from evenhand.guesswhat.data.batches import Scenes
 from evenhand.guesswhat.data.vocabulary import PAD, START
 from evenhand.guesswhat.nets.prefix_lstm import PrefixLSTM
+from evenhand.guesswhat.nets.word_loss import word_loss
 from evenhand.guesswhat.settings import Shapes
 from evenhand.theory.arrays import Ints
 
@@ -53,7 +54,7 @@ class Generator(nn.Module):
         tree = PrefixLSTM(self.words, self.lstm, states, context)
         nodes = tree.extend(np.arange(len(questions)), inputs)
         targets = torch.from_numpy(questions[real]).to(states.device)
-        return functional.cross_entropy(self.output(tree.hidden(nodes[real])), targets)
+        return word_loss(self.output, tree.hidden(nodes[real]), targets)
 
 
 class Guesser(nn.Module):
