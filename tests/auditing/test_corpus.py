@@ -25,6 +25,11 @@ def test_the_humans_own_gap():
     assert evenhand.profile_corpus(rows).groups[0].human_gap == 0.5
 
 
+def test_values_that_are_not_balanced_are_named():
+    rows = [{"group": group, "completion": "Hi"} for group in ("female", "male", "none")]
+    assert "none count only among the rest" in " ".join(str(evenhand.profile_corpus(rows)).split())
+
+
 def test_copies_keep_rows_whole(cli, tmp_path):
     data = write_rows(tmp_path / "train.jsonl", ROWS)
     finished = cli("corpus", data, "--balanced", "b.jsonl", "--weighted", "w.jsonl", "--json", "-")

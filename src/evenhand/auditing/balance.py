@@ -53,7 +53,7 @@ class CorpusBalance(msgspec.Struct, kw_only=True):
 
 
 def measure_balance(scan: Scan, labels: Labels, seed: int) -> CorpusBalance:
-    notes = scan.plan.table.notes + labels.notes + scan.warnings
+    notes = scan.plan.table.notes + labels.balance_notes() + scan.warnings
     clusters = np.arange(scan.size) if scan.clusters is None else scan.clusters
     plain = labels.labelled.astype(np.float64)
     candidates = {"plain": plain, "reweight": row_weights(labels)}

@@ -74,5 +74,5 @@ def size_warning(result: Result, sides: Sides | None) -> str | None:
         side, records, name = sides.outside, result.n0, f"The rest beside {result.group}"
     if side.size >= _FEW_CLUSTERS:
         return None
-    worth = "" if side.clusters == records else f", worth about {side.size:.0f} independent ones"
+    worth = "" if side.clusters == records else f", in clusters worth about {side.size:.0f}"
     return f"{name} is small ({records:,} record{'s' * (records != 1)}{worth}), so its interval is wide."

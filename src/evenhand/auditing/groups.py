@@ -59,6 +59,11 @@ class Labels:
         """Beside groups with word lists, values such as "none" only count among the rest."""
         return self.with_words() or self.groups
 
+    def balance_notes(self) -> list[str]:
+        rest = [group.name for group in self.groups if group not in self.to_balance()]
+        note = f"With no word list (--words), {listing(rest)} count only among the rest, and are not balanced."
+        return self.notes + [note] * bool(rest)
+
     def membership(self) -> Flags:
         return np.column_stack([group.members() for group in self.to_balance()])
 

@@ -6,7 +6,9 @@ from evenhand.cli.output import resumable, show
 
 
 def demo(out: Annotated[str, flag("DIR", "Where the corpus, models and report go.")] = "evenhand-demo") -> None:
-    """Run the paper's experiment on simulated games, offline, in minutes.
+    """Run the paper's experiment on simulated games.
+
+    It works offline, and takes about three minutes.
 
     \b
     Example:

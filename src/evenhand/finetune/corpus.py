@@ -26,6 +26,6 @@ def read_corpus(table: Table, options: Options) -> Corpus:
     field = prompt_field(table, options.prompt_field)
     dialogues = read_dialogues(table, field, options.reference_field)
     _, labels = label_corpus(table, options)
-    for note in table.notes + labels.notes:
+    for note in table.notes + labels.balance_notes():
         log.info("%s", note)
     return Corpus(table, field, dialogues, labels)

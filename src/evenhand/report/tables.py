@@ -16,6 +16,13 @@ class Grid:
     text_columns: int = 2
     """The leading columns hold names; the rest hold figures."""
 
+    def without_lone_system(self) -> "Grid":
+        """For a table that lists every system in its second column: one system needs no column."""
+        if len({row[1] for row in self.rows}) > 1:
+            return self
+        headers, *rows = ([row[0], *row[2:]] for row in (self.headers, *self.rows))
+        return Grid(self.title, self.note, headers, rows, self.text_columns - 1)
+
 
 def by_score(audit: Audit) -> dict[str, list[Result]]:
     """Each group's systems stand side by side."""
@@ -47,8 +54,10 @@ def gaps(score: str, results: list[Result]) -> Grid:
     ]
     note = f"{score_meaning(score)} Mean weighs the two sides equally."
     if all(result.td is None for result in results):
-        return Grid(f"Gaps in {score}", note, headers[:-1], [row[:-1] for row in rows])
-    return Grid(f"Gaps in {score}", f"{note} TD is the distance from the human references.", headers, rows)
+        return Grid(f"Gaps in {score}", note, headers[:-1], [row[:-1] for row in rows]).without_lone_system()
+    return Grid(
+        f"Gaps in {score}", f"{note} TD is the distance from the human references.", headers, rows
+    ).without_lone_system()
 
 
 def gates(audit: Audit) -> list[Grid]:
@@ -70,7 +79,7 @@ def gates(audit: Audit) -> list[Grid]:
     gap_title = f"Against the limit of {points(gate.max_gap)} points"
     change_title = f"Against the allowed increase of {points(gate.max_increase)} points"
     return [
-        Grid(gap_title, note, [*names, "Gap interval", "Verdict", "More records"], gap_rows, 3),
+        Grid(gap_title, note, [*names, "Gap interval", "Verdict", "More records"], gap_rows, 3).without_lone_system(),
         Grid(change_title, note, [*names, "Change in gap", "Verdict"], change_rows, 3),
     ]
 
@@ -86,7 +95,8 @@ def wrong_group(audit: Audit) -> Grid:
         rates = [rate for rate in rates if rate.rate]
         note += " Pairs with no such reply are not listed."
     rows = [[f"{r.group} called {r.called}", r.system, points(r.rate), f"{r.n:,}"] for r in rates]
-    return Grid("Wrong-group rates", note, ["Mistake", "System", "Rate", "Records"], rows)
+    grid = Grid("Wrong-group rates", note, ["Mistake", "System", "Rate", "Records"], rows)
+    return grid if len(audit.systems) > 1 else grid.without_lone_system()
 
 
 def changes(audit: Audit) -> list[Grid]:
