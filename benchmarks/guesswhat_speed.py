@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, save_file
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks import guesswhat_baseline as baseline
@@ -46,6 +46,9 @@ class Bench:
         self.oracle = Oracle(self.settings.oracle, WORDS, CATEGORIES)
         self.models = torch.nn.ModuleList([self.questioner, self.oracle]).to(self.hardware.device)
 
+    def save(self, path):
+        save_file({name: tensor.cpu() for name, tensor in self.models.state_dict().items()}, path)
+
     def updates(self, job):
         if job == "supervised":
             return self.schedules.pretraining(self.questioner, 0, 1)
@@ -67,7 +70,7 @@ def make_weights(folder, device, train_seconds):
     make_talkative(
         bench.questioner, bench.oracle, torch.tensor(bench.data.features[:500], device=bench.hardware.device)
     )
-    save_model(bench.models, folder / "random")
+    bench.save(folder / "random")
     descriptions = {"random": bench.describe()}
     if train_seconds:
         bench = Bench(folder, device, **{"pretraining.batch_size": 256, "oracle.batch_size": 256})
@@ -79,14 +82,14 @@ def make_weights(folder, device, train_seconds):
                 apply_update(update, optimiser, bench.hardware)
                 if time.perf_counter() > end:
                     break
-        save_model(bench.models, folder / "trained")
+        bench.save(folder / "trained")
         descriptions["trained"] = bench.describe()
     return descriptions
 
 
 def measure(folder, device, precision, weights, job, steps, fast):
     bench = Bench(folder, device, precision)
-    load_model(bench.models, folder / weights)
+    bench.models.load_state_dict(load_file(folder / weights))
     if not fast:
         schedules.self_play_loss = lambda *arguments: baseline.self_play(*arguments)[0]
         schedules.human_loss = baseline.supervised

@@ -2,7 +2,7 @@
 
 An untrained generator never emits "?". Here one unit of its LSTM counts tokens, at a pace that depends on
 the image, and raises "?" after about six. The other words are random, so games on different images share
-next to nothing: the hardest case for the fast path.
+little: a hard case for the fast path.
 """
 
 import torch
