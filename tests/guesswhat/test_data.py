@@ -89,6 +89,7 @@ def test_profile(tmp_path, cli):
             "game 99: the question 'a.' has the answer 'Maybe'",
         ),
         (game(99, 9, [], objects=[{"id": 12}]), "game 99: Object missing required field `category`"),
+        (game(99, 9, [None]), "game 99: turn 1 has no question"),
         (game(1, 9, []), "game 1: guesswhat.train.jsonl.gz already has that id"),
     ],
 )

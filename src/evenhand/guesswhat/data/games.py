@@ -138,7 +138,9 @@ def _game(line: _Line) -> Game:
     for turn in line.qas:
         question, answer = turn.q if turn.question is None else turn.question, turn.answer or turn.a
         code = _ANSWER_CODES.get(str(answer).strip().lower())
-        if question is None or code is None:
+        if question is None:
+            raise ValueError(f"turn {len(questions) + 1} has no question")
+        if code is None:
             raise ValueError(f"the question {shown(question)} has the answer {shown(answer)}, not Yes, No or N/A")
         questions.append(question)
         answers.append(code)
