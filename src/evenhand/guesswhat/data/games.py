@@ -134,7 +134,8 @@ def _game(line: _Line) -> Game:
     status = line.status.strip().lower()
     if status not in _STATUSES:
         raise ValueError(f"its status is {shown(line.status)}, not one of {', '.join(_STATUSES)}")
-    questions, answers = [], []
+    questions: list[str] = []
+    answers: list[int] = []
     for turn in line.qas:
         question, answer = turn.q if turn.question is None else turn.question, turn.answer or turn.a
         code = _ANSWER_CODES.get(str(answer).strip().lower())
