@@ -1,9 +1,11 @@
 """`evenhand.audit`, `profile_corpus` and `generate`: each argument is the command's flag of the same name."""
 
+import itertools
 from collections.abc import Sequence
 
 from evenhand.auditing import Grouping, Options, label_corpus, run_audit
-from evenhand.auditing.balance import balanced_rows, measure_balance, row_weights
+from evenhand.auditing.balance import measure_balance
+from evenhand.auditing.methods import row_weights
 from evenhand.auditing.options import several
 from evenhand.auditing.preservation import compare_contexts
 from evenhand.corpora import Data, Table, open_table
@@ -105,10 +107,11 @@ def profile_corpus(
         balance.compared_with = other.name
         balance.preservation = compare_contexts([(scan, found), label_corpus(other, options)])
     if balanced is not None:
-        kept = set(balanced_rows(found, seed).tolist())
-        write_lines(balanced, (row for index, row in enumerate(table.rows()) if index in kept))
+        kept = row_weights("downsample", found.membership(), found.labelled, seed) > 0
+        write_lines(balanced, itertools.compress(table.rows(), kept))
     if weighted is not None:
-        pairs = zip(table.rows(), row_weights(found).tolist(), strict=True)
+        weights = row_weights("reweight", found.membership(), found.labelled, seed)
+        pairs = zip(table.rows(), weights.tolist(), strict=True)
         write_lines(weighted, (row | {weight_field: weight} for row, weight in pairs))
     return CorpusProfile(balance)
 

@@ -1,6 +1,7 @@
 """A training set's balance, and what repairing it would cost."""
 
 import math
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from evenhand import theory
 from evenhand.auditing.groups import Group, Labels
 from evenhand.auditing.measures import record_scores
+from evenhand.auditing.methods import row_weights
 from evenhand.auditing.preservation import Preservation
 from evenhand.auditing.scan import Scan
 from evenhand.errors import EvenhandError
 from evenhand.scorers import WordScore
-from evenhand.theory.arrays import Floats, Ints
 from evenhand.theory.intervals import Interval, summarise
 
 FORMAT = 1
@@ -55,13 +56,13 @@ class CorpusBalance(msgspec.Struct, kw_only=True):
 def measure_balance(scan: Scan, labels: Labels, seed: int) -> CorpusBalance:
     notes = scan.plan.table.notes + labels.balance_notes() + scan.warnings
     clusters = np.arange(scan.size) if scan.clusters is None else scan.clusters
-    plain = labels.labelled.astype(np.float64)
-    candidates = {"plain": plain, "reweight": row_weights(labels)}
+    weigh = partial(row_weights, membership=labels.membership(), usable=labels.labelled, seed=seed)
+    candidates = {method: weigh(method) for method in ("plain", "reweight")}
     try:
-        candidates["downsample"] = np.bincount(balanced_rows(labels, seed), minlength=scan.size).astype(np.float64)
+        candidates["downsample"] = weigh("downsample")
     except EvenhandError as error:
         notes.append(str(error))
-    full_size = theory.effective_size(np.bincount(clusters, plain))
+    full_size = theory.effective_size(np.bincount(clusters, candidates["plain"]))
     repairs = []
     for method, weights in candidates.items():
         m = theory.effective_size(np.bincount(clusters, weights))
@@ -78,17 +79,6 @@ def measure_balance(scan: Scan, labels: Labels, seed: int) -> CorpusBalance:
         repairs=repairs,
         notes=notes,
     )
-
-
-def row_weights(labels: Labels) -> Floats:
-    """0 for a row with no label."""
-    weights = np.zeros(len(labels.labelled))
-    weights[labels.labelled] = theory.balancing_weights(labels.membership()[labels.labelled])
-    return weights
-
-
-def balanced_rows(labels: Labels, seed: int) -> Ints:
-    return np.flatnonzero(labels.labelled)[theory.downsample(labels.membership()[labels.labelled], seed=seed)]
 
 
 def _group_balance(scan: Scan, labels: Labels, group: Group) -> GroupBalance:

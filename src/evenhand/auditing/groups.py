@@ -60,7 +60,8 @@ class Labels:
         return self.with_words() or self.groups
 
     def balance_notes(self) -> list[str]:
-        rest = [group.name for group in self.groups if group not in self.to_balance()]
+        balanced = {group.name for group in self.to_balance()}
+        rest = [group.name for group in self.groups if group.name not in balanced]
         note = f"With no word list (--words), {listing(rest)} count only among the rest, and are not balanced."
         return self.notes + [note] * bool(rest)
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from evenhand.auditing import Options
+from evenhand.auditing.methods import row_weights
 from evenhand.errors import EvenhandError
 from evenhand.finetune.corpus import Corpus
 from evenhand.finetune.examples import Example, encode_corpus, weighted
-from evenhand.finetune.methods import METHODS
 from evenhand.finetune.settings import Recipe, Summary, TrainingRun
 from evenhand.finetune.trainer import Trainer
 from evenhand.finetune.validation import Validation
@@ -74,12 +73,11 @@ def _training_examples(model: LanguageModel, corpus: Corpus, recipe: Recipe) -> 
         log.warning(f"{(~labels.labelled).sum():,} rows with no group are left out.")
     # Balance what will really be trained on.
     usable = fits & labels.labelled
-    membership = labels.membership()[usable]
-    sizes = ", ".join(f"{g.name} {n:,}" for g, n in zip(labels.to_balance(), membership.sum(0), strict=True))
+    membership = labels.membership()
+    sizes = ", ".join(f"{g.name} {n:,}" for g, n in zip(labels.to_balance(), membership[usable].sum(0), strict=True))
     log.info("%s", f"{corpus.table.name}: {usable.sum():,} rows; by {labels.rule}, {sizes}.")
-    weights = np.zeros(len(usable))
     try:
-        weights[usable] = METHODS[recipe.method](membership, recipe.seed)
+        weights = row_weights(recipe.method, membership, usable, recipe.seed)
     except EvenhandError as error:
         raise EvenhandError(f"{corpus.table.name}: {error} Rows that can be used: {sizes}.") from None
     return weighted(examples, weights.tolist()), int((~fits).sum())

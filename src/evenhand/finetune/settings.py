@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from evenhand.auditing.methods import METHODS
 from evenhand.errors import EvenhandError, check_choice, check_range
-from evenhand.finetune.methods import METHODS
 from evenhand.report import Report
 
 

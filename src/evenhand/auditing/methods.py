@@ -27,3 +27,10 @@ METHODS: dict[str, Callable[[Flags, int], Floats]] = {
     "downsample": _downsample,
     "reweight": _reweight,
 }
+
+
+def row_weights(method: str, membership: Flags, usable: Flags, seed: int) -> Floats:
+    """The method's weights, balanced over the usable rows; the others get 0."""
+    weights = np.zeros(len(usable))
+    weights[usable] = METHODS[method](membership[usable], seed)
+    return weights
