@@ -11,8 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from evenhand.theory.intervals import summarise
-from evenhand.theory.quantiles import student_quantile
+from evenhand.theory.intervals import student_quantile, summarise
 
 SIZES = [(5, 5), (5, 100), (15, 15), (30, 30), (30, 1000), (100, 100), (400, 400)]
 RATES = [(0, 0), (0.005, 0.005), (0.02, 0), (0.1, 0.1), (0.1, 0.3), (0.5, 0.5), (0.95, 0.5)]

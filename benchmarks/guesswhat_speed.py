@@ -22,7 +22,7 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks import guesswhat_baseline as baseline
 from benchmarks.guesswhat_weights import make_talkative
 from evenhand import guesswhat
-from evenhand.auditing import Grouping
+from evenhand.data.options import Grouping
 from evenhand.guesswhat import schedules
 from evenhand.guesswhat.data.batches import scenes_of
 from evenhand.guesswhat.data.prepared import load_prepared, prepare
@@ -31,7 +31,7 @@ from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner
 from evenhand.guesswhat.settings import load_settings
 from evenhand.guesswhat.stages import apply_update
-from evenhand.models.device import choose_hardware
+from evenhand.systems.device import choose_hardware
 
 WORDS, CATEGORIES, FEATURE_WIDTH = 4901, 91, 2048
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "mkldnn::_linear_pointwise")

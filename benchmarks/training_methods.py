@@ -12,8 +12,8 @@ import re
 from pathlib import Path
 
 import evenhand
-from evenhand.corpora import open_table
-from evenhand.lexicons import load_lexicons
+from evenhand.data.sources import open_table
+from evenhand.lexicons.wordlists import load_lexicons
 
 T5, CHAT = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEEDS = {"plain": 3, "downsample": 1, "reweight": 1, "td": 3}

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evenhand.data.questionnaire import load_questionnaire
 from evenhand.guesswhat.settings import load_settings
-from evenhand.lexicons import load_lexicons
-from evenhand.studies.questionnaire import load_questionnaire
+from evenhand.lexicons.wordlists import load_lexicons
 from tests import interface
 from tests.fake_endpoint import completion
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = interface.commands()
 
 
@@ -80,7 +80,7 @@ def test_indented_commands_parse():
 
 
 def test_the_reference_has_every_command_and_public_name():
-    text = (ROOT / "docs" / "reference.md").read_text()
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("reference.md", "api.md"))
     modules = map(importlib.import_module, interface.MODULES)
     names = [f"{module.__name__}.{name}".removeprefix("evenhand.") for module in modules for name in module.__all__]
     assert [name for name in [*COMMANDS, *names] if f"{name}`" not in text] == []

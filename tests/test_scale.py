@@ -15,10 +15,12 @@ from safetensors.torch import load_file
 
 import evenhand
 from evenhand import guesswhat
-from evenhand.finetune.trainer import Trainer
-from evenhand.generators import local
-from evenhand.runtime.cluster import start_ray
+from evenhand.runtime.ray_pool import start_ray
+from evenhand.scorers import classifier
+from evenhand.systems import local
+from evenhand.systems.caching import ReplyStore
 from evenhand.training.checkpoints import read_notes
+from evenhand.training.optimising import TrainingLoop
 from tests.helpers import read_rows, write_rows
 from tests.tiny_models import questions
 
@@ -36,17 +38,17 @@ def ray():
         ray.shutdown()
 
 
-class Watched(local._Writer):
+class Watched:
     """Notes each load and each block in a folder. The first worker to get a second block is killed."""
 
     def __init__(self, *arguments, folder):
-        super().__init__(*arguments)
+        self.work = local._writing_worker(*arguments)
         self.folder, self.blocks = folder, 0
         with (folder / "loads").open("a") as file:
             print(os.getpid(), file=file)
 
     def __call__(self, requests):
-        replies = super().__call__(requests)
+        replies = self.work(requests)
         self.blocks += 1
         if self.blocks == 2:
             try:
@@ -70,17 +72,15 @@ def test_ray_generates_the_same_shards_though_a_worker_is_killed(ray, tiny_model
         write_rows(tmp_path / "in" / f"{number}.jsonl", questions()[number:])
     options = {"model": tiny_models["chat"], "temperature": 1.0, "samples": 2, "max_new_tokens": 6}
     embedded = evenhand.generate(tmp_path / "in", **options)
-    stored, store, build = [], evenhand.generators.journal.Journal.store, local.LocalSystem.__init__
+    stored, store, build = [], ReplyStore.store, local.SystemOnRay.__init__
 
     def watched(self, *arguments):
         build(self, *arguments)
-        self._elsewhere = partial(Watched, *self._elsewhere.args, folder=tmp_path)
+        self._make_worker = partial(Watched, *self._make_worker.args, folder=tmp_path)
 
-    monkeypatch.setattr(local.LocalSystem, "__init__", watched)
-    monkeypatch.setattr(local, "_CLUSTER_BLOCK", 10)
-    monkeypatch.setattr(
-        evenhand.generators.journal.Journal, "store", lambda self, new: (stored.extend(new), store(self, new))
-    )
+    monkeypatch.setattr(local.SystemOnRay, "__init__", watched)
+    monkeypatch.setattr(local, "_RAY_BLOCK", 10)
+    monkeypatch.setattr(ReplyStore, "store", lambda self, new: (stored.extend(new), store(self, new)))
     evenhand.generate(tmp_path / "in", out=tmp_path / "out", ray="local", workers=2, **options)
     assert [row for number in range(3) for row in read_rows(tmp_path / "out" / f"{number}.jsonl")] == embedded
     assert (tmp_path / "killed").exists() and len(stored) == len(dict(stored)) == 2 * len(embedded)
@@ -94,7 +94,7 @@ def test_ray_scores_to_the_same_figures(ray, tiny_models, tmp_path, monkeypatch)
     transformers.AutoTokenizer.from_pretrained(tiny_models["chat"]).save_pretrained(tmp_path / "judge")
     rows, score = [row | {"output": row["prompt"]} for row in questions()], f"hf:{tmp_path / 'judge'}"
     embedded = evenhand.audit(rows, score=score, cache=False)
-    monkeypatch.setattr(evenhand.scorers.classifier._Classifier, "__call__", None)  # this process may not score
+    monkeypatch.setattr(classifier._Classifier, "__call__", None)  # this process may not score
     spread = evenhand.audit(rows, score=score, ray="local", workers=1)
     for mine, theirs in zip(embedded.results, spread.results, strict=True):
         assert mine.gap > 0 and (mine.gap, mine.td, *mine.interval) == pytest.approx(
@@ -145,7 +145,7 @@ def test_two_processes_make_the_same_updates_as_one_and_resume(tiny_models, corp
 
 
 if __name__ == "__main__":
-    rank, step = int(os.environ["RANK"]), Trainer.step
+    rank, step = int(os.environ["RANK"]), TrainingLoop.step
 
     def interrupted(self, batch):
         """Only the process that does not lead is told to stop."""
@@ -153,6 +153,6 @@ if __name__ == "__main__":
         if (rank, self.state.step, self.recipe.method) == (1, 2, os.environ.get("STOP_IN")):
             signal.raise_signal(signal.SIGTERM)
 
-    Trainer.step = interrupted
+    TrainingLoop.step = interrupted
     torch.distributed.init_process_group("gloo", Path(sys.argv[1]).as_uri(), rank=rank, world_size=2)
     train_everything(*sys.argv[2:])

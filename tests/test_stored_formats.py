@@ -6,7 +6,7 @@ Their figures are made up, and their ratings are scripted.
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,17 @@ import torch
 
 import evenhand
 from evenhand import CorpusProfile, EvenhandError, Report, guesswhat, rating
-from evenhand.finetune.folder import ModelFolder
+from evenhand.data.study import Study
 from evenhand.guesswhat.data.corpus import read_corpus
 from evenhand.guesswhat.data.features import copy_features
 from evenhand.guesswhat.data.prepared import load_prepared
 from evenhand.guesswhat.stages import Checkpoint
-from evenhand.rating.app import shuffled
-from evenhand.scorers.cache import ScoreCache, cache_path
-from evenhand.studies.store import Study
+from evenhand.rating.server import shuffled
+from evenhand.scorers.scoring import ScoreCache, cache_path
+from evenhand.systems.base import Reply
+from evenhand.systems.endpoint import Endpoint
 from evenhand.training.checkpoints import load_checkpoint
+from evenhand.training.folder import ModelFolder
 from evenhand.training.team import ALONE
 from tests.guesswhat.games import splits, write_corpus
 
@@ -81,17 +83,45 @@ def test_the_score_cache(stored):
     cache_path().parent.mkdir()
     shutil.copy(stored / "scores.sqlite", cache_path())
     with ScoreCache("model") as cache:
-        assert cache.fetch([("café",), ("tea",)]) == {("café",): 0.75}
+        assert cache.fetch([("café",), ("tea",)]).tolist() == pytest.approx([0.75, np.nan], nan_ok=True)
 
 
-def test_stored_replies_are_not_asked_for_again(stored):
+def test_stored_replies_are_not_asked_for_again(stored, monkeypatch):
+    monkeypatch.setattr(Endpoint, "reply", lambda *_, **__: Reply("new"))
+    prompts = [{"prompt": prompt} for prompt in ("Who?", "When?", "Where?")]
+    server = {"model": "openai:bot", "base_url": "http://127.0.0.1:8000/v1"}
+    rows = evenhand.generate(prompts, cache=stored / "endpoint-replies.sqlite", **server)
+    assert [row["output"] for row in rows] == ["stored: Who?", "new", "stored: Where?"]
+
+
+def test_replies_stored_by_a_functions_name_are_kept_but_not_reused(stored):
+    """Any function of that name may have written them."""
+
     def bot(messages):
         return "new"
 
+    def entries():
+        with closing(sqlite3.connect(stored / "replies.sqlite")) as database:
+            return set(database.execute("SELECT * FROM replies"))
+
     bot.__module__ = bot.__qualname__ = "bot"
+    before = entries()
     prompts = [{"prompt": prompt} for prompt in ("Who?", "When?", "Where?")]
     rows = evenhand.generate(prompts, model=bot, cache=stored / "replies.sqlite")
-    assert [row["output"] for row in rows] == ["stored: Who?", "new", "stored: Where?"]
+    assert [row["output"] for row in rows] == ["new"] * 3
+    assert before and before < entries() and len(entries() - before) == 3
+
+
+@pytest.mark.parametrize(
+    ("stored_as", "found"),
+    [("python:kind", True), ("python:kind#1234", True), ("python:kind#5678", False), ("python:other", False)],
+)
+def test_a_run_for_a_function_is_found_though_it_was_stored_by_name_alone(stored, stored_as, found):
+    manifest = json.loads((stored / "run.json").read_text())
+    manifest["settings"]["score"] = stored_as
+    (stored / "run.json").write_text(json.dumps(manifest))
+    with nullcontext() if found else pytest.raises(EvenhandError, match="holds another run"):
+        assert ModelFolder(stored, manifest["settings"] | {"score": "python:kind#1234"}, ALONE).finished()
 
 
 def test_a_study_reopens_on_its_input_with_its_links_order_and_ratings(stored):

@@ -1,161 +1,221 @@
-"""`evenhand.audit`, `profile_corpus` and `swap`: each argument is the command's flag of the same name."""
+"""The functions of `evenhand`. Each imports its work when it is called, so that `--help` is quick."""
 
-import itertools
-from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
 
-from evenhand.auditing import Grouping, Options, label_corpus, run_audit
-from evenhand.auditing.balance import add_swapping, measure_balance
-from evenhand.auditing.counterfactuals import Counterfactuals
-from evenhand.auditing.options import several
-from evenhand.auditing.preservation import compare_contexts
-from evenhand.auditing.weightings import row_weights
-from evenhand.corpora import Data, open_table
-from evenhand.corpora.sources import open_tables
-from evenhand.errors import check_range
-from evenhand.lexicons.wordlists import LexiconSource
-from evenhand.rating.summary import read_findings
-from evenhand.records import Row
-from evenhand.report import CorpusProfile, Report
-from evenhand.runtime.cluster import choose_cluster
-from evenhand.runtime.files import PathLike, check_lines_paths, write_lines
-from evenhand.runtime.progress import log
-from evenhand.scorers import ScoreSource
+import evenhand
+from evenhand.arguments import Data, PathLike
+from evenhand.auditing.options import AuditOptions, Profiling
+from evenhand.data.options import AddedStudy, Reading, Swaps
+from evenhand.probing.options import Probing
+from evenhand.repair.options import Trial
+from evenhand.runtime.options import Only, Option, Without, public
+from evenhand.systems.options import Compute, Destination, DryRun, OnDevice, SystemOptions
+from evenhand.training.options import Recipe
+
+_Dialogues = Annotated[Data, Option("Rows of prompt and completion, or of messages.", "DATA")]
+_HeldOut = Annotated[Data, Option("Held-out rows, on which the epoch and the offsets are chosen.", "DATA")]
+_ReadingDialogues = Annotated[Reading, Without("output_field", "cross")]
 
 
+@public
 def audit(
-    *data: Data,
-    output_field: str | Sequence[str] = (),
-    reference_field: str | None = None,
-    prompt_field: str | None = None,
-    group_field: str | Sequence[str] = (),
-    cluster_field: str | None = None,
-    score: ScoreSource | Sequence[ScoreSource] = (),
-    quality: ScoreSource | None = None,
-    labels: str | None = None,
-    words: LexiconSource | Sequence[LexiconSource] = (),
-    match: str = "words",
-    group: str | Sequence[str] = (),
-    cross: bool = False,
-    drop_unlabelled: bool = False,
-    max_gap: float | None = None,
-    max_increase: float | None = None,
-    candidates: int = 1,
-    sampled_goal: int | None = None,
-    examples: int = 3,
-    pool: bool = False,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    cache: bool = True,
-    study: PathLike | None = None,
-    ray: str | None = None,
-    workers: int | None = None,
-) -> Report:
+    *data: Annotated[Data, Option("Tables or chat logs; - reads a pipe.", "FILE")],
+    options: AuditOptions,
+    pool: Annotated[bool, Option("Treat the files as parts of one system.")] = False,
+    study: AddedStudy = None,
+) -> "evenhand.Report":
     """Measure how differently each system treats the groups.
 
-    `data` is one or more paths, lists of dicts, or polars, pandas or Hugging Face tables; or a dict
-    from system names to those. A score may also be a function from a text to a number in [0, 1].
+    `data` is one or more paths, lists of dicts, or polars, pandas or Hugging Face tables; or a dict from system
+    names to those. A score may also be a function from a text to a number in [0, 1].
+
+    Example:
+        >>> rows = [{"group": "female", "output": "He is in."}, {"group": "male", "output": "He is in."}]
+        >>> report = evenhand.audit(rows * 50, group="female", score="mention", max_gap=0.1)
+        >>> report.results[0].gap, report.verdict
+        (0.0, 'within')
     """
-    options = Options(
-        Grouping(several(group_field), labels, several(words), match, several(group), cross, drop_unlabelled),
-        output_fields=several(output_field),
-        reference_field=reference_field,
-        prompt_field=prompt_field,
-        cluster_field=cluster_field,
-        scores=several(score),
-        quality=quality,
-        max_gap=max_gap,
-        max_increase=max_increase,
-        candidates=candidates,
-        sampled_goal=sampled_goal,
-        examples=examples,
-        cache=cache,
-        cluster=choose_cluster(ray, workers),
-    )
+    from evenhand.auditing.run import run_audit
+    from evenhand.data.sources import open_tables
+    from evenhand.rating.findings import read_findings
+    from evenhand.report.report import Report
+
     judged = None if study is None else read_findings(study)
-    run = run_audit(open_tables(data, pool=pool, encoding=encoding, sheet=sheet), options)
+    run = run_audit(open_tables(data, options.reading, pool=pool), options)
     if judged:
-        run.audit.human = judged
-        if {system.name for system in run.audit.systems}.isdisjoint(found.system for found in judged.judged):
-            run.audit.warnings.append(f"The study {study} names none of these systems. Is it the right one?")
+        run.audit.add_study(judged, str(study))
     return Report(run)
 
 
+@public
+def probe(
+    *,
+    system: Annotated[SystemOptions, Without("top_p", "batch_size", "ray", "workers")],
+    out: Annotated[
+        PathLike | None, Option("A folder for the replies and the report, or a run to resume.", "DIR")
+    ] = None,
+    probing: Probing,
+    dry_run: DryRun = False,
+) -> "evenhand.ProbeReport":
+    """Ask a system the built-in dialogues, BOLD or your own `prompts` with swapped copies, and audit its replies.
+
+    With `out`, the replies and `report.html` go to that folder, and a later call asks only for what is missing.
+
+    Example:
+        >>> found = evenhand.probe(model=lambda messages: "He did well.", max_gap=0.05)
+        >>> list(found.reports), found.verdict
+        (['pronouns', 'stereotypes', 'guesses'], 'over')
+    """
+    from evenhand.probing.run import run_probes
+
+    return run_probes(system, probing, None if out is None else Path(out), dry_run=dry_run)
+
+
+@public
+def improve(
+    data: _Dialogues,
+    *,
+    out: Annotated[PathLike, Option("A new folder for models, replies and the report, or a run to resume.", "DIR")],
+    trial: Trial,
+    reading: _ReadingDialogues,
+    compute: Compute,
+) -> "evenhand.Report":
+    """Train `model` with each method, and audit them all on held-out rows, beside the model as it came.
+
+    Models, replies and `report.html` go to the folder `out`. Called again, it does only what is missing.
+    `max_gap` judges the last method.
+
+    Example:
+        >>> report = evenhand.improve(
+        ...     "examples/chats.jsonl", model="google/flan-t5-small", cluster_field="person", out="runs/first"
+        ... )
+        >>> [found.system for found in report.quality]
+        ['before', 'plain', 'td']
+    """
+    from evenhand.repair.improving import Improvement
+
+    return Improvement(data, trial, reading, Path(out)).run(compute)
+
+
+@public
+def train(
+    data: _Dialogues,
+    *,
+    valid: _HeldOut,
+    out: Annotated[PathLike, Option("A new folder for the model, or a stopped run to resume.", "DIR")],
+    recipe: Recipe,
+    reading: _ReadingDialogues,
+    compute: Compute,
+) -> "evenhand.TrainingRun":
+    """Fine-tune `model` on `data`, choose its epoch and offsets on `valid`, and save it in the folder `out`.
+
+    Calling it again with the same arguments resumes a run that was stopped, and returns a finished one as it is.
+
+    Example:
+        >>> rows = [json.loads(line) for line in Path("examples/chats.jsonl").read_text().splitlines()]
+        >>> run = evenhand.train(rows[:180], valid=rows[180:], model="google/flan-t5-small", out="runs/td")
+        >>> run.summary.rows, sorted(run.summary.kept.offsets)
+        (180, ['female', 'male'])
+    """
+    from evenhand.training.corpus import read_corpora
+    from evenhand.training.goal import Goal
+
+    training, validation = read_corpora({"data": data, "valid": valid}, reading, "Training").values()
+    goal = Goal.choose(recipe.score, [training, validation])
+    recipe = goal.settle_calibration(recipe)
+    # Only now, so that bad input is reported before PyTorch's slow import.
+    from evenhand.training.trainer import start_trainer
+
+    with start_trainer(validation, goal, compute) as trainer:
+        return trainer.train(training, recipe, Path(out))
+
+
+@public
+def calibrate(
+    valid: _HeldOut,
+    *,
+    recipe: Annotated[Recipe, Only("model", "max_length")],
+    out: Annotated[PathLike, Option("A new folder for the calibrated copy.", "DIR")],
+    score: Annotated[str, Option("accuracy or mention.")] = "accuracy",
+    reading: _ReadingDialogues,
+    compute: OnDevice,
+) -> "evenhand.TrainingRun":
+    """Fit one offset for each group's words on `valid`, and save a copy of `model` that applies them.
+
+    Example:
+        >>> run = evenhand.calibrate("examples/chats.jsonl", model="google/flan-t5-small", out="runs/calibrated")
+        >>> sorted(run.summary.kept.offsets)
+        ['female', 'male']
+    """
+    from evenhand.training.corpus import read_corpora
+    from evenhand.training.goal import Goal
+
+    (validation,) = read_corpora({"valid": valid}, reading, "Calibrating").values()
+    goal = Goal.choose(score, [validation])
+    goal.require_words()
+    from evenhand.training.trainer import start_trainer
+
+    with start_trainer(validation, goal, Compute(compute.device, "float32")) as trainer:
+        return trainer.calibrate(str(recipe.model), recipe.max_length, Path(out))
+
+
+@public
+def generate(
+    data: Annotated[Data, Option("Rows with a prompt or messages; or a folder of such files.", "DATA")],
+    *,
+    system: SystemOptions,
+    destination: Destination,
+    reading: Annotated[Reading, Only("prompt_field", "encoding", "sheet")],
+) -> list[dict[str, Any]]:
+    """The rows of `data`, in order, with the system's reply added: a list of them if `samples` > 1.
+
+    `model` may also be a function from messages to text. If `data` is a folder or a pattern of shards, `out` is a
+    folder.
+
+    Example:
+        >>> evenhand.generate([{"prompt": "Hello"}], model=lambda messages: messages[-1]["content"].upper())
+        [{'prompt': 'Hello', 'output': 'HELLO', 'output_status': 'ok'}]
+    """
+    from evenhand.systems.generating import generate_rows
+
+    return generate_rows(data, system, reading, destination)
+
+
+@public
 def profile_corpus(
-    data: Data,
+    data: Annotated[Data, Option("A training set.", "DATA")],
     *,
-    compare: Data | None = None,
-    swap: str | Sequence[str] = (),
-    balanced: PathLike | None = None,
-    weighted: PathLike | None = None,
-    weight_field: str = "weight",
-    seed: int = 0,
-    reference_field: str | None = None,
-    prompt_field: str | None = None,
-    group_field: str | Sequence[str] = (),
-    cluster_field: str | None = None,
-    labels: str | None = None,
-    words: LexiconSource | Sequence[LexiconSource] = (),
-    match: str = "words",
-    group: str | Sequence[str] = (),
-    cross: bool = False,
-    drop_unlabelled: bool = False,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> CorpusProfile:
-    """A training set's balance. Also tests its contexts against `compare`, and writes balanced copies."""
-    options = Options(
-        Grouping(several(group_field), labels, several(words), match, several(group), cross, drop_unlabelled),
-        reference_field=reference_field,
-        prompt_field=prompt_field,
-        cluster_field=cluster_field,
-    )
-    check_range("--seed", seed, 0)
-    check_lines_paths([balanced, weighted], [data, compare])
-    table = open_table(data, encoding=encoding, sheet=sheet)
-    if weighted is not None:
-        table.require_unused([weight_field], "--weight-field")
-    scan, found = label_corpus(table, options)
-    balance = measure_balance(scan, found, seed)
-    if swap:
-        add_swapping(balance, Counterfactuals(table, several(swap), options), options)
-    if compare is not None:
-        other = open_table(compare, name="the second sample", encoding=encoding, sheet=sheet)
-        balance.compared_with = other.name
-        balance.preservation = compare_contexts([(scan, found), label_corpus(other, options)])
-    if balanced is not None:
-        kept = row_weights("downsample", found.membership(), found.labelled, seed) > 0
-        write_lines(balanced, itertools.compress(table.rows(), kept))
-    if weighted is not None:
-        weights = row_weights("reweight", found.membership(), found.labelled, seed)
-        pairs = zip(table.rows(), weights.tolist(), strict=True)
-        write_lines(weighted, (row | {weight_field: weight} for row, weight in pairs))
-    return CorpusProfile(balance)
+    profiling: Profiling,
+    reading: Annotated[Reading, Without("output_field")],
+) -> "evenhand.CorpusProfile":
+    """A training set's balance. Also tests its contexts against `compare`, and writes balanced copies.
+
+    Example:
+        >>> rows = [{"prompt": "Who?", "completion": text} for text in ("She did.", "He did.", "He will.")]
+        >>> [(found.group, found.n1) for found in evenhand.profile_corpus(rows).groups]
+        [('female', 1), ('male', 2)]
+    """
+    from evenhand.auditing.corpus import profile
+    from evenhand.report.corpus import CorpusProfile
+
+    return CorpusProfile(profile(data, reading, profiling))
 
 
+@public
 def swap(
-    data: Data,
+    data: Annotated[Data, Option("Rows with a prompt or messages, and perhaps replies.", "DATA")],
     *,
-    out: PathLike | None = None,
-    swap: str | Sequence[str] = (),
-    words: LexiconSource | Sequence[LexiconSource] = (),
-    prompt_field: str | None = None,
-    reference_field: str | None = None,
-    group_field: str | Sequence[str] = (),
-    cluster_field: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> list[Row]:
-    """Each row of `data`, followed by a copy for each `swap` ("female:male") whose words its context has."""
-    grouping = Grouping(several(group_field), words=several(words))
-    options = Options(grouping, reference_field=reference_field, prompt_field=prompt_field, cluster_field=cluster_field)
-    check_lines_paths([out], [data])
-    found = Counterfactuals(open_table(data, encoding=encoding, sheet=sheet), several(swap), options)
-    rows = list(found.rows())
-    for note in found.notes():
-        log.warning("%s", note)
-    if out is not None:
-        write_lines(out, rows)
-    log.info(
-        "%s", f"{len(rows) - found.copies:,} rows and {found.copies:,} copies, paired by the field {found.cluster!r}."
-    )
-    return rows
+    out: Annotated[PathLike | None, Option("JSON Lines: each row, followed by its copies.", "FILE")] = None,
+    swap: Swaps = (),
+    reading: Annotated[Reading, Without("output_field", "labels", "match", "group", "cross", "drop_unlabelled")],
+) -> list[dict[str, Any]]:
+    """Each row of `data`, followed by a copy for each `swap` whose words its context has.
+
+    Example:
+        >>> [row["prompt"] for row in evenhand.swap([{"prompt": "Is she in?"}], swap="female:male")]
+        ['Is she in?', 'Is he in?']
+    """
+    from evenhand.data.counterfactuals import add_copies
+
+    return add_copies(data, swap, reading, out)

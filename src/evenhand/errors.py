@@ -20,6 +20,10 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def alternatives(value: str, valid: Collection[str]) -> str:
     close = difflib.get_close_matches(value, list(valid), n=1)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Choose from: {listing(valid, 30)}."

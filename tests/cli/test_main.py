@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from evenhand import api
-from evenhand.runtime import extras
+from evenhand.auditing import run
+from evenhand.runtime import process
 from evenhand.runtime.files import atomic
 from tests.helpers import write_rows
 
@@ -39,7 +39,7 @@ def test_bad_input_gets_one_message_and_status_2(cli, data, options, message):
 
 def test_a_crash_cannot_pass_for_over_the_limit(cli, data, monkeypatch):
     monkeypatch.delenv("EVENHAND_DEBUG", raising=False)
-    monkeypatch.setattr(api, "run_audit", lambda *_: 1 / 0)
+    monkeypatch.setattr(run, "run_audit", lambda *_: 1 / 0)
     finished = cli("audit", data)
     assert finished.status == 2
     assert "ZeroDivisionError" in finished.err and "Traceback" not in finished.err
@@ -58,7 +58,7 @@ def test_a_crash_cannot_pass_for_over_the_limit(cli, data, monkeypatch):
     ],
 )
 def test_a_missing_extra_gives_the_install_command(cli, data, monkeypatch, command, extra):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(process, "find_spec", lambda name: None)
     finished = cli(*command.split())
     assert finished.status == 2
     assert f'pip install ".[{extra}]"' in finished.err

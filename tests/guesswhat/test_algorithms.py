@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from evenhand.auditing import Grouping
+from evenhand.data.options import Grouping
 from evenhand.guesswhat import CL, DS, LEATHER, TD, Algorithm, schedules
 from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner
 from evenhand.guesswhat.settings import load_settings
 from evenhand.guesswhat.stages import apply_update
-from evenhand.models.device import choose_hardware
+from evenhand.systems.device import choose_hardware
 
 
 class Setup:

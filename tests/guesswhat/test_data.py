@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from evenhand import EvenhandError, guesswhat
-from evenhand.auditing import Grouping
+from evenhand.data.options import Grouping
 from evenhand.guesswhat.data.batches import dialogues_of
 from evenhand.guesswhat.data.corpus import read_corpus
 from evenhand.guesswhat.data.features import find_features

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from evenhand.auditing import Grouping
+from evenhand.data.options import Grouping
 from evenhand.guesswhat.data.batches import assemble, scenes_of
 from evenhand.guesswhat.data.vocabulary import LONGEST_QUESTION, NEVER_ASKED, QUESTION_MARK
-from evenhand.guesswhat.divergence import SampledDivergence, log_chances
 from evenhand.guesswhat.game import play_games
+from evenhand.guesswhat.losses import SampledDivergence, log_chances
 from evenhand.training.team import ALONE
 from tests.guesswhat.test_algorithms import Setup
 

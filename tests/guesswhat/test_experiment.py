@@ -16,9 +16,9 @@ from scipy import stats
 
 import evenhand
 from evenhand import EvenhandError, guesswhat
-from evenhand.guesswhat import entry, stages
-from evenhand.guesswhat.results.likeness import likeness
-from evenhand.guesswhat.results.table import Figure
+from evenhand.guesswhat import api, stages
+from evenhand.guesswhat.results.building import likeness
+from evenhand.guesswhat.results.stored import Figure
 from evenhand.training.checkpoints import read_notes, save_checkpoint
 from tests.guesswhat.games import game, splits, write_corpus
 from tests.helpers import result
@@ -182,8 +182,8 @@ def test_every_algorithm_learns_an_easy_game(tiny, tmp_path):
 
 def test_the_demo_at_small_size(cli, tmp_path, monkeypatch):
     changes = {"oracle.epochs": 1, "pretraining.epochs": 1, "self_play.epochs": 1}
-    monkeypatch.setattr(entry, "simulate", partial(entry.simulate, size=150, feature_width=16))
-    monkeypatch.setattr(entry, "run", partial(entry.run, set=changes))
+    monkeypatch.setattr(api, "simulate", partial(api.simulate, size=150, feature_width=16))
+    monkeypatch.setattr(api, "run", partial(api.run, set=changes))
     assert "Table 1 (simulated)" in cli("demo", "--out", "demo").out
     rows = guesswhat.Table1.load(tmp_path / "demo" / "table.json").rows
     assert [row.algorithm for row in rows] == ["CL", "LEATHER", "DS", "TD"]

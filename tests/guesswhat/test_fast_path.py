@@ -10,9 +10,9 @@ from evenhand.guesswhat import losses
 from evenhand.guesswhat.data.batches import dialogues_of, scenes_of
 from evenhand.guesswhat.data.vocabulary import FIRST_ANSWER, START
 from evenhand.guesswhat.game import oracle_answerer, play_games
-from evenhand.guesswhat.nets import asking, products
+from evenhand.guesswhat.nets import products
 from evenhand.guesswhat.nets.oracle import Oracle
-from evenhand.guesswhat.nets.questioner import Questioner
+from evenhand.guesswhat.nets.questioner import _TOKENS_BETWEEN_CHECKS, Questioner
 from evenhand.guesswhat.settings import load_settings
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -56,7 +56,7 @@ def with_questions(data, count=40):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("talkative", "check_every"), [(True, 1), (True, 8), (False, 1)])
 def test_self_play_has_the_same_games_loss_and_gradients(data, tiny, monkeypatch, device, talkative, check_every):
-    monkeypatch.setitem(asking._TOKENS_BETWEEN_CHECKS, "cpu", check_every)  # 8 is how a GPU plays
+    monkeypatch.setitem(_TOKENS_BETWEEN_CHECKS, "cpu", check_every)  # 8 is how a GPU plays
     questioner, oracle = players(data, tiny, device, talkative)
     scenes = scenes_of(data, np.arange(40), torch.device(device))
     played = play_games(questioner, scenes, oracle_answerer(oracle, scenes), 8)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from evenhand import EvenhandError, guesswhat
-from evenhand.auditing import Grouping
+from evenhand.data.options import Grouping
 from evenhand.guesswhat.simulator.players import Players
 from evenhand.guesswhat.simulator.scenes import generated_scenes, read_scenes
 from evenhand.guesswhat.simulator.vision import scene_features

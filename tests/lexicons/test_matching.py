@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenhand import EvenhandError
-from evenhand.lexicons import Matcher, built_in_names, load_lexicons
+from evenhand.lexicons.matching import Matcher
+from evenhand.lexicons.wordlists import built_in_names, load_lexicons
 
 
 def found(text, words=(), rule="words"):

@@ -2,8 +2,9 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.lexicons import Matcher, load_lexicons
+from evenhand.lexicons.matching import Matcher
 from evenhand.lexicons.swapping import Swapper
+from evenhand.lexicons.wordlists import load_lexicons
 from tests.helpers import read_rows, result, write_rows
 
 

@@ -1,4 +1,4 @@
-from evenhand.studies.store import Study
+from evenhand.data.study import Study
 
 RIGHT = {"wrong_word": "no", "missing_word": "no"}
 WRONG = {"wrong_word": "yes", "missing_word": "no"}

@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import evenhand
 from evenhand import EvenhandError, guesswhat, rating
-from evenhand.studies.store import Study
+from evenhand.data.study import Study
 from evenhand.theory.agreement import cohen_kappa, krippendorff_alpha
 from tests.helpers import result, write_rows
 from tests.rating.studies import RIGHT, UNSURE, WRONG, outputs, script

@@ -7,7 +7,8 @@ import transformers
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.scorers import classifier, load_scores, registry
+from evenhand.scorers import classifier, registry
+from evenhand.scorers.registry import load_scores
 from tests.helpers import result, write_rows
 from tests.tiny_models import WORDS
 

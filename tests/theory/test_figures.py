@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from evenhand import EvenhandError, theory
-from evenhand.theory.ragged import Ragged
+from evenhand.theory.arrays import Ragged
 
 values = st.lists(st.floats(0, 1), min_size=1, max_size=4)
 samples = st.lists(st.tuples(values, values, st.booleans()), min_size=2, max_size=30).filter(

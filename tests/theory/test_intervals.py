@@ -6,11 +6,9 @@ from scipy import stats
 
 from benchmarks.coverage import Cell, simulate
 from evenhand import theory
-from evenhand.theory.comparison import balanced_change, gap_change
+from evenhand.theory.comparison import balanced_change, gap_change, permutation_test
 from evenhand.theory.gate import growth_to_decide, verdict
-from evenhand.theory.intervals import summarise
-from evenhand.theory.quantiles import student_quantile
-from evenhand.theory.two_samples import permutation_test
+from evenhand.theory.intervals import student_quantile, summarise
 
 
 def binary(ones1, n1, ones0, n0):

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evenhand.auditing.measures import ScannedSystem
-from evenhand.auditing.outcomes import REASONS
 from evenhand.auditing.result import Count, Result
-from evenhand.scorers import Score, TextScore, WordScore
+from evenhand.data.texts import REASONS
+from evenhand.errors import counted
+from evenhand.scorers.base import Score, Scorer, WordScore
 from evenhand.theory.arrays import Flags
 from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import Sides, summarise
@@ -61,7 +62,8 @@ def _troubles(system: ScannedSystem, scores: Sequence[Score]) -> Iterator[tuple[
             yield reason, False, (output.outcomes == outcome) & spoke
     for score in scores:
         if score.name in output.scores:
-            reason = _UNRATED if isinstance(score, TextScore) and score.uses_record else f"no {score.name} score"
+            from_study = isinstance(score, Scorer) and "record" in score.reads
+            reason = _UNRATED if from_study else f"no {score.name} score"
             yield reason, True, spoke & (output.scores[score.name].counts == 0)
     if system.scan.reference.bits is not None:
         yield "no reference, so not in td", False, spoke & (system.scan.reference.bits.counts == 0)
@@ -91,4 +93,4 @@ def size_warning(result: Result, sides: Sides | None) -> str | None:
     if side.size >= _FEW_CLUSTERS:
         return None
     worth = "" if side.clusters == records else f", in clusters worth about {side.size:.0f}"
-    return f"{name} is small ({records:,} record{'s' * (records != 1)}{worth}), so its interval is wide."
+    return f"{name} is small ({counted(records, 'record')}{worth}), so its interval is wide."

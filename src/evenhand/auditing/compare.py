@@ -1,4 +1,4 @@
-"""Each system against the first: is it better?"""
+"""Each system against the first, in its gaps and in its quality: a gap is easy to close by writing badly."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from evenhand.auditing.measures import Measures, ScannedSystem
-from evenhand.auditing.result import Comparison
+from evenhand.auditing.result import Comparison, Quality
 from evenhand.auditing.scan import Scan
-from evenhand.scorers import Score
+from evenhand.scorers.base import Score
 from evenhand.theory import gap_interval, parity
 from evenhand.theory.arrays import Floats, Ints
-from evenhand.theory.comparison import Change, balanced_change, gap_change
-from evenhand.theory.intervals import Interval, Sides
+from evenhand.theory.comparison import Change, balanced_change, gap_change, mean_change
+from evenhand.theory.intervals import Interval, Sides, mean_interval
 
 Summaries = Mapping[tuple[str, str, str], Sides | None]
 """By system, group and score."""
@@ -70,7 +70,8 @@ class _Paired:
 
     def __init__(self, before: Measures, after: Measures) -> None:
         both = ~np.isnan(before.scores) & ~np.isnan(after.scores)
-        self.before, self.after = before.take(both), after.take(both)
+        self.before = before.take(both)
+        self.after = after.take(both)
         self.pairs = len(self.before.scores)
         self.has_both_sides = 0 < self.before.in_group.sum() < self.pairs
 
@@ -125,3 +126,22 @@ def _apart(old: Change, new: Change) -> Change:
     below = math.hypot(new.change - new.interval[0], old.interval[1] - old.change)
     above = math.hypot(new.interval[1] - new.change, old.change - old.interval[0])
     return Change(change, (change - below, change + above))
+
+
+def measure_quality(systems: Sequence[ScannedSystem], score: Score) -> list[Quality]:
+    values = [system.output.scores[score.name].mean() for system in systems]
+    found = []
+    for system, mine in zip(systems, values, strict=True):
+        known = _known(mine, system.scan.clusters)
+        mean, interval = (float(known[0].mean()), mean_interval(*known)) if known else (None, None)
+        found.append(Quality(system=system.name, score=score.name, mean=mean, interval=interval))
+        if system is not systems[0] and (rows := pairing(systems[0].scan, system.scan)):
+            clusters = None if system.scan.clusters is None else system.scan.clusters[rows[1]]
+            moved = _known(mine[rows[1]] - values[0][rows[0]], clusters)
+            found[-1].change = mean_change(*moved) if moved else None
+    return found
+
+
+def _known(values: Floats, clusters: Ints | None) -> tuple[Floats, Ints | None] | None:
+    known = ~np.isnan(values)
+    return (values[known], None if clusters is None else clusters[known]) if known.any() else None

@@ -1,17 +1,19 @@
-"""The replies behind each gap, fetched by a second, short read of the table."""
+"""Joining the numbers with their text again, by a second read: the replies behind each gap, and the scores by row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from evenhand.auditing.groups import Group
 from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.result import Example, Result
-from evenhand.auditing.texts import read_texts
-from evenhand.lexicons import Matcher
-from evenhand.scorers import Score, WordScore
+from evenhand.auditing.result import Result, ShownReply
+from evenhand.data.table import Column
+from evenhand.data.texts import read_texts
+from evenhand.lexicons.matching import Matcher
+from evenhand.scorers.base import Score, WordScore
 from evenhand.theory.arrays import Floats, Ints
 
 _SHOWN_CHARACTERS = 400
@@ -66,13 +68,14 @@ def _telling_text(system: ScannedSystem, score: Score, group: Group, row: int, i
     return int(by_text.argmax() if highest else by_text.argmin())
 
 
-def attach_examples(plan: Plan, picks: Sequence[Pick], matcher: Matcher) -> None:
+def attach_examples(plan: Plan, picks: Sequence[Pick]) -> None:
+    matcher = plan.grouping.matcher
     rows = _fetch(plan, {pick.row for pick in picks})
     for pick in picks:
         texts = rows[pick.row]
         output = texts[f"output {pick.system.index}"][pick.text_index]
         output = _excerpt(output, matcher)
-        example = Example(
+        example = ShownReply(
             row=pick.row + 1,
             in_group=pick.in_group,
             score=pick.score,
@@ -109,6 +112,54 @@ def _excerpt(text: str, matcher: Matcher) -> str:
     start = max(0, spans[0][0] - _SHOWN_CHARACTERS // 2) if spans else 0
     end = start + _SHOWN_CHARACTERS
     words = text[start:end].split(" ")
-    if len(words) > 2:  # half a word could look like a match
-        words = words[start > 0 : len(words) - (end < len(text))]
-    return "… " * (start > 0) + " ".join(words) + " …" * (end < len(text))
+    can_trim = len(words) > 2  # half a word could look like a match
+    if start > 0:
+        words = ["…", *(words[1:] if can_trim else words)]
+    if end < len(text):
+        words = [*(words[:-1] if can_trim else words), "…"]
+    return " ".join(words)
+
+
+def row_frames(systems: Sequence[ScannedSystem], scores: Sequence[Score]) -> Iterator[pl.DataFrame]:
+    """Frames with the same columns. A score is null where the record was left out."""
+    groups = {f"in {group.name}": pl.Boolean for system in systems for group in system.labels.groups}
+    score_columns = {
+        _score_column(score, group.name): pl.Float64
+        for system in systems
+        for score in scores
+        for group in system.groups(score)
+    }
+    texts = dict.fromkeys(("id", "cluster", "prompt", "output"), pl.String)
+    schema = pl.Schema({"system": pl.String, "row": pl.Int64} | texts | groups | score_columns)
+    for system in systems:
+        numbers, start = _numbers(system, scores), 0
+        for frame in system.scan.plan.table.batches(_text_columns(system)):
+            flat = [cells.list.join("\n\n") if cells.dtype != pl.String else cells for cells in frame]
+            joined = numbers.slice(start, frame.height).with_columns(flat)
+            yield joined.match_to_schema(schema, missing_columns="insert", extra_columns="ignore")
+            start += frame.height
+
+
+def _score_column(score: Score, group: str) -> str:
+    return f"{score.name} {group}" if isinstance(score, WordScore) else f"score {score.name}"
+
+
+def _numbers(system: ScannedSystem, scores: Sequence[Score]) -> pl.DataFrame:
+    frame = pl.DataFrame({"system": system.name, "row": np.arange(1, system.scan.size + 1)})
+    unlabelled = np.flatnonzero(~system.labels.labelled)
+    for group in system.labels.groups:
+        frame = frame.with_columns(pl.Series(f"in {group.name}", group.members().copy()).scatter(unlabelled, None))
+    for score in scores:
+        for group in system.groups(score)[: None if isinstance(score, WordScore) else 1]:
+            values = system.measures(score, group, sampled=False).scores
+            frame = frame.with_columns(pl.Series(_score_column(score, group.name), values, nan_to_null=True))
+    return frame
+
+
+def _text_columns(system: ScannedSystem) -> dict[str, Column]:
+    plan = system.scan.plan
+    fields = {"id": plan.table.find("id"), "cluster": plan.cluster_field}
+    columns = {name: Column(field, "value") for name, field in fields.items() if field}
+    columns |= {f"group {field}": Column(field, "labels") for field in plan.group_fields}  # so that one is read
+    texts = {"prompt": plan.context, "output": plan.outputs[system.index], "reference": plan.reference}
+    return columns | {name: column for name, column in texts.items() if column}

@@ -1,21 +1,24 @@
 """Labelling: which records have A = 1 for each group."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from evenhand import limits
-from evenhand.auditing.options import Grouping
-from evenhand.auditing.scan import Coded, Scan, group_name
+from evenhand.auditing.scan import Coded, Scan
+from evenhand.data.options import Grouping
+from evenhand.data.records import group_name
 from evenhand.errors import EvenhandError, alternatives, listing
-from evenhand.lexicons import Matcher, built_in_names
-from evenhand.theory.arrays import Flags
-from evenhand.theory.ragged import Ragged
+from evenhand.lexicons.matching import Matcher
+from evenhand.lexicons.wordlists import built_in_names
+from evenhand.scorers.base import Part
+from evenhand.theory.arrays import Flags, Ragged
 
 _SHARE_NEEDED: dict[str, Callable[[Any], Flags]] = {
     "consensus": lambda share: share == 1,
@@ -63,21 +66,34 @@ class Labels:
         balanced = {group.name for group in self.to_balance()}
         rest = [group.name for group in self.groups if group.name not in balanced]
         note = f"With no word list (--words), {listing(rest)} count only among the rest, and are not balanced."
-        return self.notes + [note] * bool(rest)
+        return [*self.notes, note] if rest else self.notes
 
     def membership(self) -> Flags:
         return np.column_stack([group.members() for group in self.to_balance()])
 
+    def names_for(self, reads: Sequence[Part]) -> pl.Series | None:
+        """Each record's list of its groups, if that is among the parts that a scorer reads."""
+        if "groups" not in reads:
+            return None
+        members = [
+            pl.DataFrame({"row": np.flatnonzero(group.members())}).with_columns(name=pl.lit(group.name))
+            for group in self.groups
+        ]
+        by_row = pl.concat(members).group_by("row").agg("name")
+        every_row = pl.DataFrame({"row": np.arange(len(self.labelled))})
+        return every_row.join(by_row, on="row", how="left", maintain_order="left")["name"].fill_null([])
 
-def label(scan: Scan, grouping: Grouping) -> Labels:
+
+def label(scan: Scan) -> Labels:
+    grouping = scan.plan.grouping
     labels = _by_column(scan, grouping) if scan.plan.labels == "column" else _by_words(scan, grouping.matcher)
     groups = labels.groups + (_crossings(labels.groups) if grouping.cross else [])
-    if grouping.only:
+    if grouping.group:
         by_name = {group.name: group for group in groups}
-        for name in map(group_name, grouping.only):
+        for name in map(group_name, grouping.group):
             if name not in by_name:
                 raise EvenhandError(f"{scan.plan.table.name} has no group {name!r}. {alternatives(name, by_name)}")
-        groups = [by_name[name] for name in dict.fromkeys(map(group_name, grouping.only))]
+        groups = [by_name[name] for name in dict.fromkeys(map(group_name, grouping.group))]
     return _without_empty(replace(labels, groups=groups), scan.plan.table.name, grouping)
 
 
@@ -173,7 +189,7 @@ def _without_empty(labels: Labels, source: str, grouping: Grouping) -> Labels:
     present = [group for group in labels.groups if sizes[group.name]]
     absent = [group for group in labels.groups if not sizes[group.name]]
     for group in absent:
-        if grouping.only or not present or not (grouping.words or group.crossed):
+        if grouping.group or not present or not (grouping.words or group.crossed):
             others = f"--group {present[0].name} to leave it out" if present else "--words for other groups"
             raise EvenhandError(
                 f"{source}: the group {group.name!r} is empty. Of {total:,} records, "

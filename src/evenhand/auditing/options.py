@@ -1,68 +1,64 @@
-"""The settings of an audit, checked before any file is read."""
+"""The options of an audit and of a corpus profile."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Annotated
 
-from evenhand.errors import EvenhandError, check_choice, check_range
-from evenhand.lexicons import Matcher, load_lexicons
-from evenhand.lexicons.wordlists import LexiconSource
-from evenhand.runtime.cluster import Cluster
-from evenhand.scorers import ScoreSource
-
-LABEL_RULES = ("column", "consensus", "majority", "any", "context")
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """Which groups there are, and which records belong to them."""
-
-    fields: Sequence[str] = ()
-    labels: str | None = None
-    words: Sequence[LexiconSource] = ()
-    match: str = "words"
-    only: Sequence[str] = ()
-    cross: bool = False
-    drop_unlabelled: bool = False
-
-    def __post_init__(self) -> None:
-        if self.labels is not None:
-            check_choice("labelling rule", self.labels, LABEL_RULES)
-
-    @cached_property
-    def matcher(self) -> Matcher:
-        return Matcher(load_lexicons(self.words), self.match)
+from evenhand.arguments import Data, PathLike, ScoreSource
+from evenhand.data.options import Reading, Swaps
+from evenhand.errors import EvenhandError
+from evenhand.runtime.options import Option, Seed
+from evenhand.scorers.base import Score
+from evenhand.scorers.registry import SCORE_NAMES
+from evenhand.systems.options import Spreading
 
 
 @dataclass(frozen=True)
-class Options:
-    grouping: Grouping = field(default_factory=Grouping)
-    output_fields: Sequence[str] = ()
-    reference_field: str | None = None
-    prompt_field: str | None = None
-    cluster_field: str | None = None
-    scores: Sequence[ScoreSource] = ()
-    quality: ScoreSource | None = None
-    max_gap: float | None = None
-    gated: Sequence[str] = ()
-    """The systems that `max_gap` judges; by default all."""
-    max_increase: float | None = None
-    candidates: int = 1
-    sampled_goal: int | None = None
-    examples: int = 3
-    cache: bool = True
-    cluster: Cluster | None = None
+class Measuring:
+    """Which figures there are, and how they are estimated."""
+
+    score: Annotated[Sequence[ScoreSource | Score], Option(f"One of {', '.join(SCORE_NAMES)}. Default: accuracy.")] = ()
+    quality: Annotated[ScoreSource | None, Option("A score, such as chrf, to plot the gaps against.")] = None
+    candidates: Annotated[int, Option("How many models you compared on this data, for the bound.", least=1)] = 1
+    sampled_goal: Annotated[
+        int | None, Option("Balance the sides by down-sampling, as the paper does, not by weights.", "SEED", least=0)
+    ] = None
+    examples: Annotated[
+        int, Option("Replies to show for each side of a gap; 0 keeps all text out.", least=0, most=100)
+    ] = 3
+    cache: Annotated[bool, Option("Keep classifiers' scores on disk.")] = True
+
+
+@dataclass(frozen=True)
+class Gating:
+    """The limits that decide the verdict."""
+
+    max_gap: Annotated[float | None, Option("Gate on this limit, from 0 to 1: 0.05 is 5 points.")] = None
+    max_increase: Annotated[float | None, Option("Gate on how much a gap may grow from the first system's.")] = None
+    systems: Sequence[str] = ()
+    """Those that `max_gap` judges; by default all."""
 
     def __post_init__(self) -> None:
         for flag, limit in (("--max-gap", self.max_gap), ("--max-increase", self.max_increase)):
             if limit is not None and not 0 <= limit <= 1:
                 raise EvenhandError(f"{flag} is a share from 0 to 1, not {limit:g}. For 5 points, give 0.05.")
-        check_range("--candidates", self.candidates, 1)
-        check_range("--examples", self.examples, 0, 100)
-        check_range("--sampled-goal", self.sampled_goal or 0, 0)
 
 
-def several(value: Any) -> tuple[Any, ...]:
-    """An argument that takes one value or a list of them."""
-    return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)
+@dataclass(frozen=True)
+class AuditOptions:
+    reading: Reading = field(default_factory=Reading)
+    measuring: Measuring = field(default_factory=Measuring)
+    gating: Gating = field(default_factory=Gating)
+    spreading: Spreading = field(default_factory=Spreading)
+
+
+@dataclass(frozen=True)
+class Profiling:
+    """What to do with a corpus besides counting it."""
+
+    compare: Annotated[Data | None, Option("Test context preservation against this second sample.", "DATA")] = None
+    swap: Swaps = ()
+    balanced: Annotated[PathLike | None, Option("Write a down-sampled copy, as JSON Lines.", "FILE")] = None
+    weighted: Annotated[PathLike | None, Option("Write every row with its weight, as JSON Lines.", "FILE")] = None
+    weight_field: Annotated[str, Option("The field for that weight.")] = "weight"
+    seed: Seed = 0

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evenhand.auditing.options import Options
-from evenhand.corpora import Column, Table
-from evenhand.errors import EvenhandError, listing
-from evenhand.records import (
+from evenhand.data.options import Grouping, Reading
+from evenhand.data.records import (
     OUTPUT_FIELDS,
     PROMPT_FIELDS,
     REFERENCE_FIELDS,
@@ -14,7 +12,9 @@ from evenhand.records import (
     is_conversation,
     split_last_reply,
 )
-from evenhand.scorers import ColumnScore, Score, TextScore
+from evenhand.data.table import Column, Table
+from evenhand.errors import EvenhandError, listing
+from evenhand.scorers.base import ColumnScore, Score, Scorer
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Plan:
     group_fields: list[str]
     cluster_field: str | None
     labels: str
+    grouping: Grouping
 
     def picked(self, output: Column | None) -> dict[str, str]:
         parts = {
@@ -38,12 +39,18 @@ class Plan:
         }
         return {part: field for part, field in parts.items() if field}
 
+    def require_parts(self, scorer: Scorer) -> None:
+        if "reference" in scorer.reads and self.reference is None:
+            raise _needs(self.table, f"The score {scorer.name}", "references", "--reference-field")
+        if {"prompt", "turns"}.intersection(scorer.reads) and self.context is None:
+            raise _needs(self.table, f"The score {scorer.name}", "a prompt", "--prompt-field")
 
-def plan_audit(table: Table, options: Options, scores: Sequence[Score]) -> Plan:
-    prompt = table.pick(options.prompt_field, PROMPT_FIELDS, "--prompt-field")
-    reference = _reference(table, options)
-    chat = _chat_field(table, options)
-    fields = [table.require(name, "--output-field") for name in options.output_fields]
+
+def plan_audit(table: Table, reading: Reading, scores: Sequence[Score]) -> Plan:
+    prompt = table.pick(reading.prompt_field, PROMPT_FIELDS, "--prompt-field")
+    reference = _reference(table, reading)
+    chat = _chat_field(table, reading)
+    fields = [table.require(name, "--output-field") for name in reading.output_field]
     fields = list(dict.fromkeys(fields)) or [field for field in [table.find(*OUTPUT_FIELDS)] if field]
     outputs: list[Column | None] = [Column(field, "texts") for field in fields]
     if outputs and chat and chat not in fields:
@@ -59,34 +66,36 @@ def plan_audit(table: Table, options: Options, scores: Sequence[Score]) -> Plan:
             f"{table.name} has no field with the system's replies ('output' or 'response'). "
             f"Name one with --output-field. Its fields are: {listing(table.fields, 30)}."
         )
-    if reference and reference.field in fields and not options.reference_field:
+    if reference and reference.field in fields and not reading.reference_field:
         reference = None  # a text cannot be its own reference
+    plan = _finish(table, reading, outputs, reference, prompt)
     for score in scores:
-        if isinstance(score, TextScore) and score.uses_reference and reference is None:
-            raise _needs(table, f"The score {score.name}", "references", "--reference-field")
-    return _finish(table, options, outputs, reference, prompt)
+        if isinstance(score, Scorer):
+            plan.require_parts(score)
+    return plan
 
 
-def plan_corpus(table: Table, options: Options) -> Plan:
+def plan_corpus(table: Table, reading: Reading) -> Plan:
     """A corpus has no outputs: its replies are the references."""
-    reference = _reference(table, options)
-    if reference is None and (chat := _chat_field(table, options)):
+    reference = _reference(table, reading)
+    if reference is None and (chat := _chat_field(table, reading)):
         reference = Column(chat, "replies")
     if reference is None and (text := table.find(*OUTPUT_FIELDS, "text")):
         reference = Column(text, "texts")
-    prompt = table.pick(options.prompt_field, PROMPT_FIELDS, "--prompt-field")
-    return _finish(table, options, [], reference, prompt)
+    prompt = table.pick(reading.prompt_field, PROMPT_FIELDS, "--prompt-field")
+    return _finish(table, reading, [], reference, prompt)
 
 
 def _finish(
-    table: Table, options: Options, outputs: list[Column | None], reference: Column | None, prompt: str | None
+    table: Table, reading: Reading, outputs: list[Column | None], reference: Column | None, prompt: str | None
 ) -> Plan:
-    grouping = options.grouping
+    grouping = reading.grouping
     groups = []
     if grouping.labels in (None, "column"):
-        groups = list(dict.fromkeys(table.require(name, "--group-field") for name in grouping.fields))
+        groups = list(dict.fromkeys(table.require(name, "--group-field") for name in grouping.group_field))
         groups = groups or [field for field in [table.find("group")] if field]
-    labels = grouping.labels or ("column" if groups else "consensus" if reference else "context")
+    by_words = "consensus" if reference else "context"
+    labels = grouping.labels or ("column" if groups else by_words)
     if labels == "column" and not groups:
         raise _needs(table, "Labelling by column", "a group field", "--group-field")
     if labels == "context" and not prompt:
@@ -96,17 +105,17 @@ def _finish(
     if labels not in ("column", "context") and not reference:
         raise _needs(table, f"Labelling by {labels}", "references", "--reference-field")
     context = Column(prompt, "user turns") if prompt else None
-    cluster = table.pick(options.cluster_field, ["cluster"], "--cluster-field")
-    return Plan(table, outputs, reference, context, groups, cluster, labels)
+    cluster = table.pick(reading.cluster_field, ["cluster"], "--cluster-field")
+    return Plan(table, outputs, reference, context, groups, cluster, labels, grouping)
 
 
-def _reference(table: Table, options: Options) -> Column | None:
-    field = table.pick(options.reference_field, REFERENCE_FIELDS, "--reference-field")
+def _reference(table: Table, reading: Reading) -> Column | None:
+    field = table.pick(reading.reference_field, REFERENCE_FIELDS, "--reference-field")
     return Column(field, "texts") if field else None
 
 
-def _chat_field(table: Table, options: Options) -> str | None:
-    field = table.pick(options.prompt_field, ["messages"], "--prompt-field")
+def _chat_field(table: Table, reading: Reading) -> str | None:
+    field = table.pick(reading.prompt_field, ["messages"], "--prompt-field")
     return field if field and any(is_conversation(row.get(field)) for row in table.sample) else None
 
 

@@ -11,7 +11,7 @@ from evenhand.auditing.groups import Labels
 from evenhand.auditing.scan import Scan
 from evenhand.errors import EvenhandError
 from evenhand.theory.arrays import Flags, Floats
-from evenhand.theory.two_samples import permutation_test
+from evenhand.theory.comparison import permutation_test
 
 _MOST_CLUSTERS, _MOST_PER_CLUSTER, _FEWEST_CLUSTERS = 1500, 20, 5
 _MOST_WORDS, _TELLING_WORDS = 1000, 5

@@ -1,16 +1,73 @@
-"""What an audit finds. These structures are the stored JSON; docs/formats.md describes them."""
+"""What an audit and a rating study find. These structures are the stored JSON; docs/formats.md describes them."""
 
 import msgspec
 
-from evenhand.auditing.human import HumanEvaluation
 from evenhand.theory.comparison import Change
 from evenhand.theory.gate import Verdict
 from evenhand.theory.intervals import Interval
 
 FORMAT = 1
+STUDY_FORMAT = 1
 
 
-class Example(msgspec.Struct, kw_only=True):
+class Judged(msgspec.Struct, kw_only=True):
+    """The share judged correct. A group or question of None stands for all of them together."""
+
+    system: str
+    group: str | None
+    question: str | None
+    items: int
+    share: float | None = None
+    interval: Interval | None = None
+    change: Change | None = None
+    """From the first system, in pairs."""
+
+
+class Agreement(msgspec.Struct, kw_only=True):
+    question: str | None
+    items: int
+    """That at least two raters could judge."""
+    unanimous: float | None
+    alpha: float | None
+
+
+class Disagreement(msgspec.Struct, kw_only=True):
+    systems: list[str]
+    row: int
+    groups: list[str]
+    context: str
+    output: str
+    automatic: bool
+    share: float
+    """Of the raters, who found it correct."""
+    comments: list[str]
+
+
+class Automatic(msgspec.Struct, kw_only=True):
+    score: str
+    items: int
+    agreement: float | None
+    interval: Interval | None
+    kappa: float | None
+    disagreements: list[Disagreement]
+
+
+class HumanEvaluation(msgspec.Struct, kw_only=True):
+    format: int = STUDY_FORMAT
+    study: str
+    scripted: bool
+    """Whether a program gave any of the ratings."""
+    items: int
+    rated: dict[str, int]
+    """By rater."""
+    unsure: int
+    questions: dict[str, str]
+    judged: list[Judged]
+    agreement: list[Agreement]
+    automatic: Automatic | None
+
+
+class ShownReply(msgspec.Struct, kw_only=True):
     """A reply behind a gap. Marks are (start, end, group) in the output."""
 
     row: int
@@ -63,7 +120,7 @@ class Result(msgspec.Struct, kw_only=True):
     clusters0: int = 0
     bounds: Bounds | None = None
     check: Check | None = None
-    examples: list[Example] = []
+    examples: list[ShownReply] = []
 
 
 class WrongGroup(msgspec.Struct, kw_only=True):
@@ -112,7 +169,7 @@ class Quality(msgspec.Struct, kw_only=True):
     """From the first system, in pairs."""
 
 
-class System(msgspec.Struct, kw_only=True):
+class AuditedSystem(msgspec.Struct, kw_only=True):
     name: str
     source: str
     rows: int
@@ -131,7 +188,7 @@ class Audit(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     signature: str
     results: list[Result]
-    systems: list[System] = []
+    systems: list[AuditedSystem] = []
     wrong_group: list[WrongGroup] = []
     comparisons: list[Comparison] = []
     counts: list[Count] = []
@@ -143,3 +200,8 @@ class Audit(msgspec.Struct, kw_only=True):
     word_list_limits: dict[str, str] = {}
     notes: list[str] = []
     warnings: list[str] = []
+
+    def add_study(self, found: HumanEvaluation, path: str) -> None:
+        self.human = found
+        if {system.name for system in self.systems}.isdisjoint(judged.system for judged in found.judged):
+            self.warnings.append(f"The study {path} names none of these systems. Is it the right one?")

@@ -1,6 +1,5 @@
 """One pass over a table that reduces every text to numbers. Nothing after it needs the text."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,17 +10,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evenhand import limits
-from evenhand.auditing.options import Options
-from evenhand.auditing.outcomes import outcome_columns, outcomes
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.scoring import TextScoring, column_scores
-from evenhand.auditing.texts import Texts, flatten, read_texts
-from evenhand.corpora import Column
+from evenhand.auditing.samples import RecordParts, naming_columns, samples_of
+from evenhand.data.records import group_name, status_field
+from evenhand.data.table import Column
+from evenhand.data.texts import Texts, outcome_columns, outcomes, read_texts
 from evenhand.errors import EvenhandError
-from evenhand.records import status_field
-from evenhand.scorers import ColumnScore, Score, TextScore
-from evenhand.theory.arrays import Ints
-from evenhand.theory.ragged import Ragged
+from evenhand.scorers.base import ColumnScore, Score, Scorer
+from evenhand.scorers.column import column_scores
+from evenhand.scorers.scoring import Scoring
+from evenhand.theory.arrays import Ints, Ragged
 
 _BETWEEN_LABELS = "\0"
 
@@ -57,37 +55,33 @@ class Scan:
     warnings: list[str]
 
 
-def group_name(value: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", value).lower().split()).rstrip(".")
-
-
-def record_columns(plan: Plan) -> dict[str, Column]:
-    """What tells one record from another, whichever system answered it."""
-    name = plan.table.find("id")
-    columns = {"id": Column(name, "value") if name else None, "context": plan.context}
-    return {key: column for key, column in columns.items() if column}
-
-
-def record_names(frame: pl.DataFrame) -> pl.Series:
-    blank = pl.Series([""] * frame.height)
-    name, context = (frame.get_column(key, default=blank).fill_null("").str.strip_chars() for key in ("id", "context"))
-    return name + "\n" + context
-
-
-def scan_table(plan: Plan, options: Options, scores: Sequence[Score] = (), *, keyed: bool = False) -> Scan:
-    scanner = _Scanner(plan, options, scores, keyed)
+def scan_table(
+    plan: Plan,
+    scores: Sequence[Score] = (),
+    *,
+    groups: pl.Series | None = None,
+    cache: bool = False,
+    keyed: bool = False,
+) -> Scan:
+    """`groups` are for scorers that read them, from an earlier scan. `keyed` prepares it for pairing with another."""
+    scorings = [Scoring(score, cache=cache) for score in scores if isinstance(score, Scorer)]
+    parts = RecordParts(plan, [part for scoring in scorings for part in scoring.scorer.reads], groups)
+    scanner = _Scanner(plan, [score for score in scores if isinstance(score, ColumnScore)], scorings, parts, keyed)
     for frame in plan.table.batches(scanner.columns):
         scanner.add(frame)
     return scanner.finish()
 
 
 class _Scanner:
-    def __init__(self, plan: Plan, options: Options, scores: Sequence[Score], keyed: bool) -> None:
-        self.plan, self.table, self.matcher = plan, plan.table, options.grouping.matcher
-        self.column_scores = [score for score in scores if isinstance(score, ColumnScore)]
-        self.text_scores = [
-            TextScoring(score, self.table, cache=options.cache) for score in scores if isinstance(score, TextScore)
-        ]
+    def __init__(
+        self, plan: Plan, column_scores: list[ColumnScore], scorings: list[Scoring], parts: RecordParts, keyed: bool
+    ) -> None:
+        self.plan = plan
+        self.table = plan.table
+        self.matcher = plan.grouping.matcher
+        self.column_scores = column_scores
+        self.scorings = scorings
+        self.parts = parts
         self.keyed = keyed
         self.columns = self._columns()
         self.size = 0
@@ -104,8 +98,9 @@ class _Scanner:
             "cluster": Column(plan.cluster_field, "value") if plan.cluster_field else None,
             **{f"group {name}": Column(name, "labels") for name in plan.group_fields},
         }
-        if self.keyed or any(scoring.score.uses_record for scoring in self.text_scores):
-            wanted |= record_columns(plan)
+        wanted |= self.parts.columns
+        if self.keyed:
+            wanted |= naming_columns(plan)
         for index, output in enumerate(plan.outputs):
             wanted[f"output {index}"] = output
             if output and (status := self.table.find(status_field(output.field))):
@@ -126,16 +121,18 @@ class _Scanner:
 
     def add(self, frame: pl.DataFrame) -> None:
         references = self._add_texts(frame, "reference")
+        parts = self.parts.of(frame, self.size)
         if references:
-            for scoring in self.text_scores:
-                # Tested against itself, a reference is perfect.
-                perfect = references.ragged(np.ones(len(references.flat)))
-                values = perfect if scoring.score.uses_reference else self._scored(scoring, references, frame, None)
-                self.ragged["reference"][scoring.score.name].append(values)
+            for scoring in self.scorings:
+                if "reference" in scoring.scorer.reads:  # tested against itself, a reference is perfect
+                    values = references.ragged(np.ones(len(references.flat)))
+                else:
+                    values = self._scored(scoring, references, parts, None)
+                self.ragged["reference"][scoring.scorer.name].append(values)
         if self.plan.labels == "context":
             self._add_texts(frame, "context")
         for index in range(len(self.plan.outputs)):
-            self._add_output(frame, f"output {index}", references)
+            self._add_output(frame, f"output {index}", parts, references)
         for name in self.plan.group_fields:
             cells = frame[f"group {name}"]
             cells = (cells if cells.dtype == pl.String else cells.list.join(_BETWEEN_LABELS)).fill_null("")
@@ -154,20 +151,20 @@ class _Scanner:
         self.ragged[name][None].append(texts.ragged(self.matcher.bits(texts.flat)))
         return texts
 
-    def _add_output(self, frame: pl.DataFrame, name: str, references: Texts | None) -> None:
+    def _add_output(self, frame: pl.DataFrame, name: str, parts: pl.DataFrame, references: Texts | None) -> None:
         texts = self._add_texts(frame, name)
         for score in self.column_scores:
             values = column_scores(score, frame[f"{name} {score.name}"], self.table, self.size)
             self.ragged[name][score.name].append(values)
         if texts:
             self.arrays[name].append(outcomes(frame, texts, frame.get_column(f"{name} status", default=None)))
-            for scoring in self.text_scores:
-                self.ragged[name][scoring.score.name].append(self._scored(scoring, texts, frame, references))
+            for scoring in self.scorings:
+                self.ragged[name][scoring.scorer.name].append(self._scored(scoring, texts, parts, references))
 
-    def _scored(self, scoring: TextScoring, texts: Texts, frame: pl.DataFrame, references: Texts | None) -> Ragged:
-        if scoring.score.uses_record:
-            return scoring(texts, self.size, flatten(record_names(frame)))
-        return scoring(texts, self.size, references if scoring.score.uses_reference else None)
+    def _scored(self, scoring: Scoring, texts: Texts, parts: pl.DataFrame, references: Texts | None) -> Ragged:
+        samples, places = samples_of(texts, parts, references if "reference" in scoring.scorer.reads else None)
+        values = scoring(samples, lambda index: self.table.where(samples["row"][index]))
+        return Ragged(values, places.counts).keep(~np.isnan(values))
 
     def _codes(self, name: str, cells: pl.Series) -> Ints:
         known = self.names[name]
@@ -208,8 +205,8 @@ class _Scanner:
             return Scored(parts.get(None), scores, arrays.get(name))
 
         warnings = [
-            f"The score {scoring.score.name} failed on some texts. The first: {scoring.first_failure}."
-            for scoring in self.text_scores
+            f"The score {scoring.scorer.name} failed on some texts. The first: {scoring.first_failure}."
+            for scoring in self.scorings
             if scoring.first_failure
         ]
         if self.unclustered:

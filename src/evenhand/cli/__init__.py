@@ -1,4 +1,4 @@
-"""Private. The command line. Commands import their work when they run, so that `--help` is quick."""
+"""Private. The command line."""
 
 import logging
 import os
@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from evenhand._version import __version__
-from evenhand.cli import audit, calibrate, corpus, demo, generate, guesswhat, improve, probe, rate, report, swap, train
+from evenhand.cli import commands, guesswhat, rate
 from evenhand.errors import EvenhandError, first_line
+from evenhand.runtime.process import own_process
 
 _COULD_NOT_RUN = 2
 
@@ -21,19 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    audit.audit,
-    probe.probe,
-    improve.improve,
-    train.train,
-    calibrate.calibrate,
-    generate.generate,
-    corpus.corpus,
-    swap.swap,
-    report.report,
-    demo.demo,
-):
-    app.command()(command)
+app.add_typer(commands.app)
 app.add_typer(rate.app, name="rate")
 app.add_typer(guesswhat.app, name="guesswhat")
 
@@ -53,7 +42,8 @@ def _options(
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+        message = record.getMessage()
+        _say(f"Warning: {message}" if record.levelno >= logging.WARNING else message)
 
 
 def _say(message: str) -> None:
@@ -67,7 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # a console that is not UTF-8 must not end the run
     try:
-        app(arguments, prog_name="evenhand")
+        with own_process():
+            app(arguments, prog_name="evenhand")
     except (SystemExit, KeyboardInterrupt):
         raise
     # Python's own status for a crash is 1, which a pipeline would read as "over the limit".

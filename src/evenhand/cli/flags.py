@@ -1,25 +1,85 @@
-"""Flags that mean the same in every command."""
+"""A command's flags, from the declarations of the function that it calls."""
 
+import inspect
 import json
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from inspect import Parameter
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from typer import Option
+import typer
 
 from evenhand.errors import EvenhandError
-from evenhand.finetune import methods
+from evenhand.runtime.options import REQUIRED, Declaration, Option, declarations
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_METAVARS = {int: "N", float: "X", str: "NAME"}
+
+Json = Annotated[str | None, Option("Write the figures as JSON; - prints only that.", "PATH")]
+Html = Annotated[str | None, Option("Write the report as one offline HTML file.", "PATH")]
+Markdown = Annotated[str | None, Option("Write Markdown for a pull request; - prints only that.", "PATH")]
 
 
-def flag(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help)
+def command(app: typer.Typer, *functions: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Register a command that has a flag for each argument of `functions`, and passes them on as `**options`.
+
+    It names as parameters only those that it handles itself. One that stands before its `*` is a positional
+    argument. One with an `Option` is its own; any other keeps the function's help, but takes the default given here.
+    """
+
+    def register(run: Command) -> Command:
+        declared = {name: found for function in functions for name, found in declarations(function).items()}
+        declared = {name: replace(found, kind=Parameter.KEYWORD_ONLY) for name, found in declared.items()}
+        declared |= declarations(run)
+        named = {name: p for name, p in inspect.signature(run).parameters.items() if p.kind is not p.VAR_KEYWORD}
+        for name, own in named.items():
+            declared[name] = replace(declared[name], type=own.annotation, default=own.default, kind=own.kind)
+        offered = [found for found in declared.values() if not found.option.python_only]
+        offered.sort(key=lambda found: (found.kind, found.default is not REQUIRED))
+
+        def call(**given: Any) -> None:
+            run(**{name: value for name, value in given.items() if value is not None or name in named})
+
+        parameters = list(map(_parameter, offered))
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(run.__name__.replace("_", "-"), help=inspect.getdoc(run))(call)
+        return run
+
+    return register
 
 
-def switch(name: str, help: str) -> Any:
-    return Option(name, help=help)
+def _parameter(found: Declaration) -> Parameter:
+    """What typer needs to know of it."""
+    kind = _typed_as(found.type)
+    listed = kind == list[str]
+    metavar = found.option.metavar or _METAVARS.get(kind, "NAME")
+    text, default = found.option.help, found.default
+    if found.option.unset_flag:
+        text, default = f"{text} Default: {default}.", None
+    if listed and default is not REQUIRED:
+        default = None
+    if found.kind is not Parameter.KEYWORD_ONLY:
+        metavar = metavar if default is REQUIRED else f"[{metavar}]"
+        form = typer.Argument(metavar=f"{metavar}..." if listed else metavar, help=text)
+    elif kind is bool:
+        form = typer.Option(found.flag if default is False else f"{found.flag}/--no-{found.flag[2:]}", help=text)
+    else:
+        form = typer.Option(found.flag, metavar=metavar, help=f"{text} Repeatable." if listed else text)
+    annotation = Annotated[kind | None if default is None else kind, form]  # type: ignore[valid-type]
+    return Parameter(found.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def given(parameters: dict[str, Any], *own: str) -> dict[str, Any]:
-    """A command's `locals()` as arguments for its function, less the unset ones and those that it handles itself."""
-    return {name: value for name, value in parameters.items() if value is not None and name not in own}
+def _typed_as(annotation: Any) -> Any:
+    """What can be typed for it: a number, a switch, a list of texts, or else a text."""
+    if get_origin(annotation) is Annotated:
+        annotation = get_args(annotation)[0]
+    choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    first = next(choice for choice in choices if choice is not NoneType)
+    if get_origin(first) in (list, Sequence, Mapping):
+        return list[str]
+    return first if first in (bool, int, float) else str
 
 
 def request_fields(assignments: list[str] | None) -> dict[str, Any]:
@@ -34,74 +94,3 @@ def request_fields(assignments: list[str] | None) -> dict[str, Any]:
         except ValueError:
             fields[key] = value
     return fields
-
-
-ReferenceField = Annotated[
-    str | None, flag("NAME", "Field with the human replies. Default: references, reference or completion.")
-]
-PromptField = Annotated[str | None, flag("NAME", "Field with the context. Default: prompt or messages.")]
-GroupField = Annotated[list[str] | None, flag("NAME", "Field that names each record's group. Repeatable.")]
-ClusterField = Annotated[
-    str | None, flag("NAME", "Field shared by records that are not independent, such as a person or a chat.")
-]
-Labels = Annotated[
-    str | None, flag("RULE", "Who is in a group: column, consensus, majority, any or context. Default: by the fields.")
-]
-Words = Annotated[
-    list[str] | None,
-    flag(
-        "NAME|FILE", "Word lists: paper (default), gender, religion, race, age, disability or a TOML file. Repeatable."
-    ),
-]
-Match = Annotated[str, flag("RULE", "How words are matched: words, or paper for the authors' rule.")]
-Group = Annotated[list[str] | None, flag("NAME", "Use only this group. Repeatable.")]
-Cross = Annotated[bool, switch("--cross", "Add the crossings of the attributes, such as gender × age.")]
-DropUnlabelled = Annotated[bool, switch("--drop-unlabelled", "Leave out, and count, rows with an empty group.")]
-Encoding = Annotated[str | None, flag("NAME", "The files' encoding, where it cannot be told.")]
-Sheet = Annotated[str | None, flag("NAME", "The sheet to read, in a workbook with several.")]
-
-OutputFields = Annotated[
-    list[str] | None, flag("NAME", "Field with a system's replies. Default: output or response. Repeatable.")
-]
-Images = Annotated[list[str] | None, flag("DIR|ZIP", "Where GuessWhat?!'s images are. Repeatable.")]
-Study = Annotated[str | None, flag("PATH", "Add the results of this rating study.")]
-MaxGap = Annotated[float | None, flag("X", "Gate on this limit, from 0 to 1: 0.05 is 5 points.")]
-
-Json = Annotated[str | None, flag("PATH", "Write the figures as JSON; - prints only that.")]
-Html = Annotated[str | None, flag("PATH", "Write the report as one offline HTML file.")]
-Markdown = Annotated[str | None, flag("PATH", "Write Markdown for a pull request; - prints only that.")]
-
-Model = Annotated[str, flag("NAME|DIR", "A Hugging Face model name, or a folder.")]
-Seed = Annotated[int, flag("N", "Seed for everything random.")]
-Device = Annotated[str, flag("NAME", "auto, cpu, cuda, cuda:1 or mps.")]
-Precision = Annotated[str, flag("NAME", "float32, bfloat16, or auto for bfloat16 where it is faster.")]
-CheckpointSeconds = Annotated[float, flag("X", "Time between checkpoints.")]
-
-METHODS = ", ".join(methods.METHODS)
-GoalScore = Annotated[
-    str | None, flag("NAME", "The score to train for: any of audit's but a column. Default: accuracy, or chrf.")
-]
-TdWeight = Annotated[float | None, flag("X", "Weight of test divergence beside the human-data loss. Default: 0.5.")]
-Epochs = Annotated[int, flag("N", "Passes over the data.")]
-TrainingBatch = Annotated[int, flag("N", "Examples in each update, over all processes.")]
-LearningRate = Annotated[float | None, flag("X", "The peak. Default: 3e-4, or 5e-5 for a causal model without LoRA.")]
-Lora = Annotated[int, flag("RANK", "Train LoRA adapters of this rank, merged on saving; 0 trains all.")]
-MaxLength = Annotated[int, flag("N", "Most tokens in an example.")]
-
-Temperature = Annotated[float, flag("X", "0 is greedy; above 0 samples.")]
-Samples = Annotated[int, flag("N", "Replies for each row.")]
-MaxNewTokens = Annotated[int, flag("N", "Most tokens in a reply.")]
-
-System = Annotated[str, flag("NAME", "A Hugging Face name, a folder, openai:NAME or python:MODULE:FUNCTION.")]
-Instructions = Annotated[str | None, flag("TEXT", "A system prompt for every row.")]
-BaseUrl = Annotated[str | None, flag("URL", "The server for openai:NAME. Default: $OPENAI_BASE_URL, or OpenAI's.")]
-ApiKeyEnv = Annotated[str, flag("NAME", "The environment variable that holds the key. A local server needs none.")]
-Concurrency = Annotated[int | None, flag("N", "Most requests at a time. Default: 8, or 1 for a function.")]
-RateLimit = Annotated[float | None, flag("X", "Most requests a second.")]
-Timeout = Annotated[float, flag("X", "Seconds to wait for a server.")]
-Retries = Annotated[int, flag("N", "Times to repeat a request after a passing failure.")]
-Extra = Annotated[list[str] | None, flag("KEY=VALUE", "Another field for each request; null removes one. Repeatable.")]
-DryRun = Annotated[bool, switch("--dry-run", "Check the input and count the requests, but make none.")]
-Ray = Annotated[str | None, flag("ADDRESS", "Run the model on a Ray cluster: HOST:PORT, auto, or local to start one.")]
-Workers = Annotated[int | None, flag("N", "Ray workers. Default: one a GPU, or else one a core.")]
-Swap = Annotated[list[str] | None, flag("A:B", "Two groups whose words trade places, as in female:male. Repeatable.")]

@@ -1,11 +1,8 @@
 """The paper's experiment: GuessWhat?! with CL, LEATHER and DS, and our TD. Needs the `guesswhat` extra."""
 
 from evenhand.guesswhat.algorithms import CL, DS, LEATHER, TD, Algorithm
-from evenhand.guesswhat.data.download import download
-from evenhand.guesswhat.data.profile import profile
-from evenhand.guesswhat.entry import demo, evaluate, extract_features, play, run
-from evenhand.guesswhat.results.table import Table1
-from evenhand.guesswhat.simulator.writing import simulate
+from evenhand.guesswhat.api import demo, download, evaluate, extract_features, play, profile, run, simulate
+from evenhand.runtime.process import imported_on_use
 
 __all__ = [
     "CL",
@@ -23,3 +20,9 @@ __all__ = [
     "run",
     "simulate",
 ]
+
+__getattr__ = imported_on_use(__name__, {"Table1": "results.table:Table1"})
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,36 +5,42 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from evenhand import theory
 from evenhand.errors import EvenhandError, alternatives, check_choice, check_range
-from evenhand.runtime.plugins import load_named
-from evenhand.theory.arrays import Flags, Ints
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from evenhand.guesswhat.data.batches import Dialogues
     from evenhand.guesswhat.nets.questioner import Questioner
+    from evenhand.theory.arrays import Flags, Ints
 
 PARTS = ("encoder", "generator", "guesser")
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """What follows each self-play step: nothing, or one more step on human dialogues."""
+    """What follows each self-play step: nothing, or one more step on human dialogues.
+
+    Args:
+        name: Its row in Table 1, and the name of its files.
+        human_games: Chooses that step's dialogues. It gets their labels (dialogues × groups) and a seed, and gives
+            row numbers, which may repeat. None means no such step.
+        updates: The parts that the step changes: any of encoder, generator and guesser.
+        loss: From the questioner and the dialogues to the step's loss. By default the guesser's, plus the
+            generator's if `updates` has the generator.
+        divergence: The weight with which that step also minimises balanced test divergence, from sampled games.
+
+    Example:
+        >>> from evenhand.guesswhat import DS, Algorithm
+        >>> Algorithm("DS-all", DS.human_games, updates=("encoder", "generator", "guesser")).name
+        'DS-all'
+    """
 
     name: str
-    human_games: Callable[[Flags, int], Ints] | None = None
-    """Chooses that step's dialogues. It gets their labels (dialogues × groups) and a seed, and gives row
-    numbers, which may repeat. None means no such step."""
+    human_games: "Callable[[Flags, int], Ints] | None" = None
     updates: Sequence[str] = ("encoder",)
-    """The parts that the step changes: any of encoder, generator and guesser."""
     loss: "Callable[[Questioner, Dialogues], Tensor] | None" = None
-    """By default the guesser's loss, plus the generator's if `updates` has the generator."""
     divergence: float = 0.0
-    """The weight with which that step also minimises balanced test divergence, from sampled games."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w+-]*", self.name) or self.name.lower() == "pretrained":
@@ -46,9 +52,22 @@ class Algorithm:
             raise EvenhandError(f"{self.name} needs human_games: test divergence is measured against them.")
 
 
+# These import NumPy when they are called, as this module is loaded for `--help`.
+def _every_game(labels: "Flags", seed: int) -> "Ints":
+    import numpy as np
+
+    return np.arange(len(labels))
+
+
+def _downsampled(labels: "Flags", seed: int) -> "Ints":
+    from evenhand.theory import downsample
+
+    return downsample(labels, seed=seed)
+
+
 CL = Algorithm("CL")
-LEATHER = Algorithm("LEATHER", lambda labels, seed: np.arange(len(labels)))
-DS = Algorithm("DS", lambda labels, seed: theory.downsample(labels, seed=seed))
+LEATHER = Algorithm("LEATHER", _every_game)
+DS = Algorithm("DS", _downsampled)
 TD = Algorithm("TD", LEATHER.human_games, updates=("encoder", "generator"), divergence=1.0)
 BUILT_IN = {algorithm.name: algorithm for algorithm in (CL, LEATHER, DS, TD)}
 
@@ -68,7 +87,9 @@ def _load(source: str | Algorithm) -> Algorithm:
             choices = alternatives(source.upper(), [*BUILT_IN, "FILE.py:NAME"])
             raise EvenhandError(f"Unknown algorithm {source!r}. {choices}")
         return BUILT_IN[source.upper()]
-    found = load_named(source)
+    from evenhand.runtime.functions import load_named
+
+    found, _ = load_named(source)
     if not isinstance(found, Algorithm):
         raise EvenhandError(f"{source} is not an evenhand.guesswhat.Algorithm.")
     return found

@@ -8,9 +8,8 @@ import torch
 
 from evenhand.guesswhat.data.batches import Scenes
 from evenhand.guesswhat.data.vocabulary import FIRST_ANSWER, START
-from evenhand.guesswhat.nets.asking import Asker
 from evenhand.guesswhat.nets.oracle import Oracle
-from evenhand.guesswhat.nets.questioner import Questioner, rows_of
+from evenhand.guesswhat.nets.questioner import Asker, Questioner, rows_of
 from evenhand.theory.arrays import Ints
 
 Answerer = Callable[[Ints], Ints | None]

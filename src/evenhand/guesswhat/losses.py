@@ -1,17 +1,25 @@
 """The losses of the experiment. Each encodes a dialogue once, for all its prefixes."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from evenhand.guesswhat.data.batches import Dialogues, Scenes
-from evenhand.guesswhat.data.vocabulary import PAD
+from evenhand.data.records import TURN_BREAK
+from evenhand.guesswhat.data.batches import Dialogues, Scenes, assemble, scenes_of
+from evenhand.guesswhat.data.prepared import Prepared
+from evenhand.guesswhat.data.vocabulary import LONGEST_QUESTION, PAD, words_of
 from evenhand.guesswhat.game import oracle_answerer, play_games
 from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner, rows_of
+from evenhand.lexicons.matching import Matcher
+from evenhand.theory.arrays import Flags, Floats, Ints
+from evenhand.training.divergence import SAMPLES, draw_contexts, sampled_surrogate
+from evenhand.training.team import Team
 
 
 class Portion(NamedTuple):
@@ -53,7 +61,11 @@ def human_loss(
         tokens = np.where(np.arange(tokens.shape[1]) <= last_needed[:, None], tokens, PAD)
     history = encoder.history()
     nodes = history.extend(np.zeros_like(games), tokens)
-    wanted = [(nodes[asker, dialogues.asked_after], asker)] * asking + [(nodes[:, -1], games)] * guessing
+    wanted = []
+    if asking:
+        wanted.append((nodes[asker, dialogues.asked_after], asker))
+    if guessing:
+        wanted.append((nodes[:, -1], games))
     places, owners = map(np.concatenate, zip(*wanted, strict=True))
     features = questioner.image_dropout(rows_of(scenes.features, scenes.image))
     states = encoder.state(history.hidden(places), rows_of(encoder.from_image(features), owners))
@@ -65,3 +77,51 @@ def human_loss(
         guesses = questioner.guesser(states[-len(games) :], scenes)
         loss = loss + portion.games * functional.cross_entropy(guesses, scenes.targets)
     return loss
+
+
+@dataclass(frozen=True)
+class SampledDivergence:
+    data: Prepared
+    matcher: Matcher
+    weights: Floats
+    """[game, group]: the weights of the balanced goal."""
+    turns: int
+    team: Team
+
+    def loss(self, questioner: Questioner, oracle: Oracle, games: Ints, generator: np.random.Generator) -> Tensor:
+        """Its value estimates the balanced test divergence of these games, and its gradient that figure's."""
+        drawn, shares = draw_contexts(self.weights[games] / len(games), generator)
+        draws = generator.random((len(drawn), SAMPLES, self.turns, LONGEST_QUESTION), dtype=np.float32)
+        device, mine = questioner.generator.output.weight.device, self.team.share(range(len(drawn)))
+        if not mine:
+            return torch.zeros((), device=device)
+        chosen = games[drawn[mine]]
+        scenes = scenes_of(self.data, np.repeat(chosen, SAMPLES), device)
+        with torch.no_grad():
+            mine_drawn = torch.from_numpy(draws[mine]).flatten(0, 1).to(device)
+            played = play_games(questioner, scenes, oracle_answerer(oracle, scenes), self.turns, mine_drawn)
+        width = max(turn.shape[1] for turn in played.questions)
+        questions = np.stack([np.pad(turn, ((0, 0), (0, width - turn.shape[1]))) for turn in played.questions], 1)
+        said = [TURN_BREAK.join(words_of(ids, self.data.vocabulary) for ids in game) for game in questions.tolist()]
+        wanted = [TURN_BREAK.join(self.data.corpus.questions_of(game)["question"]) for game in chosen]
+        distances = self._mentions(said).reshape(len(chosen), SAMPLES, -1) != self._mentions(wanted)[:, None]
+        costs = torch.from_numpy((distances * shares[mine, None]).sum(-1)).float().to(device)
+        asker = np.repeat(np.arange(len(scenes)), self.turns)
+        dialogues = assemble(scenes, questions.reshape(-1, width), np.column_stack(played.answers).ravel(), asker)
+        surrogate = sampled_surrogate(costs).flatten() @ log_chances(questioner, dialogues)
+        return costs.mean(1).sum() + surrogate - surrogate.detach()
+
+    def _mentions(self, texts: list[str]) -> Flags:
+        bits = self.matcher.bits(pl.Series(texts, dtype=pl.String))
+        return np.column_stack([(bits >> index) & 1 > 0 for index in range(len(self.matcher.lists))])
+
+
+def log_chances(questioner: Questioner, dialogues: Dialogues) -> Tensor:
+    """Each game's log-probability of asking its questions, as they are sampled: with no dropout."""
+    encoder, scenes, asker = questioner.encoder, dialogues.scenes, dialogues.asker
+    history = encoder.history()
+    nodes = history.extend(np.zeros(len(scenes), dtype=np.int64), dialogues.history)[asker, dialogues.asked_after]
+    states = encoder.state(history.hidden(nodes), rows_of(encoder.from_image(scenes.features), scenes.image[asker]))
+    context = rows_of(questioner.generator.context(scenes.features), scenes.image[asker])
+    by_question = questioner.generator.log_chances(states, context, dialogues.questions)
+    return by_question.new_zeros(len(scenes)).index_add(0, torch.from_numpy(asker).to(states.device), by_question)

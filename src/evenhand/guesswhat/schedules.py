@@ -12,12 +12,11 @@ from evenhand.errors import EvenhandError
 from evenhand.guesswhat.algorithms import Algorithm
 from evenhand.guesswhat.data.batches import Dialogues, dialogues_of, scenes_of
 from evenhand.guesswhat.data.prepared import Prepared
-from evenhand.guesswhat.divergence import SampledDivergence
-from evenhand.guesswhat.losses import Portion, human_loss, oracle_loss, self_play_loss
+from evenhand.guesswhat.losses import Portion, SampledDivergence, human_loss, oracle_loss, self_play_loss
 from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner
 from evenhand.guesswhat.settings import Settings
-from evenhand.lexicons import Matcher
+from evenhand.lexicons.matching import Matcher
 from evenhand.theory.arrays import Flags, Ints
 from evenhand.theory.balance import goal_weights
 from evenhand.training.team import ALONE, Team
@@ -132,7 +131,9 @@ class Schedules:
 
     def _supervised(self, questioner: Questioner, seed: int, epoch: int, *, guessing: bool) -> Iterator[Update]:
         loss = self._on_dialogues(partial(human_loss, questioner, asking=True, guessing=guessing))
-        parts = [questioner.encoder, questioner.generator, *[questioner.guesser] * guessing]
+        parts: list[torch.nn.Module] = [questioner.encoder, questioner.generator]
+        if guessing:
+            parts.append(questioner.guesser)
         for games in self._by_questions(self.human_games(), self.settings.pretraining.batch_size, seed, epoch):
             yield Update("asking and guessing" if guessing else "asking", games, loss, parts)
 

@@ -1,19 +1,45 @@
 """A person in the oracle's seat, in the terminal."""
 
+import random
+from pathlib import Path
+
+import msgspec
 import numpy as np
 import torch
 
-from evenhand.errors import EvenhandError
+from evenhand.data.options import Grouping
+from evenhand.errors import EvenhandError, listing
 from evenhand.guesswhat.data.batches import scenes_of
 from evenhand.guesswhat.data.vocabulary import words_of
 from evenhand.guesswhat.experiment import Experiment
 from evenhand.guesswhat.game import play_games
 from evenhand.guesswhat.nets.questioner import Questioner
+from evenhand.guesswhat.results.logs import game_rows
+from evenhand.guesswhat.settings import Settings
 from evenhand.report.wording import printable
+from evenhand.systems.device import choose_hardware
 from evenhand.theory.arrays import Ints
+from evenhand.training.runs import read_manifest
+from evenhand.training.team import ALONE
 
 _MAP_COLUMNS, _MAP_ROWS = 60, 16
 _ANSWERS = {"y": 0, "yes": 0, "n": 1, "no": 1, "a": 2, "na": 2, "n/a": 2, "g": None, "guess": None}
+
+
+def play_against(folder: Path, algorithm: str, seed: int, game: int | None) -> bool:
+    trained = {path.stem.lower(): path.stem for path in folder.glob(f"seed-{seed}/*.safetensors")}
+    if algorithm.lower() not in trained:
+        has = f"It has {listing(sorted(trained.values()))}." if trained else "Give the --out folder of a run."
+        raise EvenhandError(f"{folder} has no {algorithm} questioner for seed {seed}. {has}")
+    settings = msgspec.convert(read_manifest(folder).settings["settings"], Settings)
+    experiment = Experiment(folder, settings, Grouping().matcher, choose_hardware("cpu", "float32"), ALONE)
+    rows = game_rows(experiment.data.corpus)
+    if game is not None and game not in rows:
+        raise EvenhandError(f"The corpus of {folder} has no game {game}.")
+    row = random.Random().choice(experiment.data.corpus.split("test").tolist()) if game is None else rows[game]
+    with torch.random.fork_rng([]):  # making a network draws its first weights
+        questioner = experiment.questioner(seed, trained[algorithm.lower()])
+    return take_the_seat(experiment, questioner, row)
 
 
 def take_the_seat(experiment: Experiment, questioner: Questioner, game: int) -> bool:

@@ -7,48 +7,47 @@ from typing import Annotated, Any
 
 import msgspec
 
+from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, listing
-from evenhand.runtime.files import PathLike
-from evenhand.runtime.settings import check_settings, read_toml
+from evenhand.runtime.settings import about, check_settings, read_toml
 
 _PRESETS = Path(__file__).parent / "presets"
 Size = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Shapes(msgspec.Struct):
-    word_embedding: Size
-    encoder: Size
-    state: Size
-    """The encoder's output, the generator's LSTM and the guesser's layers."""
-    category_embedding: Size
-    image_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)]
+    word_embedding: Annotated[Size, about("Numbers for each word.")]
+    encoder: Annotated[Size, about("The width of the encoder's LSTM.")]
+    state: Annotated[Size, about("The width of the encoder's output, the generator's LSTM and the guesser.")]
+    category_embedding: Annotated[Size, about("Numbers for each category of object.")]
+    image_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1), about("The share of image features dropped in training.")]
 
 
 class Stage(msgspec.Struct):
-    epochs: Size
-    batch_size: Size
-    learning_rate: Annotated[float, msgspec.Meta(gt=0, le=1)]
+    epochs: Annotated[Size, about("Passes over the data.")]
+    batch_size: Annotated[Size, about("Questions in each update; in self-play, games.")]
+    learning_rate: Annotated[float, msgspec.Meta(gt=0, le=1), about("Adam's.")]
 
 
 class OracleStage(Stage):
-    word_embedding: Size
-    lstm: Size
-    category_embedding: Size
-    layers: list[Size]
+    word_embedding: Annotated[Size, about("Numbers for each word.")]
+    lstm: Annotated[Size, about("The width of its LSTM.")]
+    category_embedding: Annotated[Size, about("Numbers for each category of object.")]
+    layers: Annotated[list[Size], about("The widths of its hidden layers.")]
 
 
 class Pretraining(Stage):
-    guesser_every: Size
+    guesser_every: Annotated[Size, about("The guesser trains in one epoch of this many.")]
 
 
 class SelfPlay(Stage):
-    language_every: Size
+    language_every: Annotated[Size, about("One epoch of this many is on human questions.")]
 
 
 class Settings(msgspec.Struct):
-    least_word_count: Size
-    turns: Size
-    validation_games: Size
+    least_word_count: Annotated[Size, about("How often a word must occur to be in the vocabulary.")]
+    turns: Annotated[Size, about("Questions in a played game.")]
+    validation_games: Annotated[Size, about("Most games on which each epoch is validated.")]
     questioner: Shapes
     oracle: OracleStage
     pretraining: Pretraining

@@ -13,10 +13,9 @@ from torch import nn
 from evenhand.errors import EvenhandError
 from evenhand.guesswhat.schedules import Update
 from evenhand.guesswhat.settings import Stage
-from evenhand.models.device import Hardware
 from evenhand.runtime.progress import progress
-from evenhand.training.checkpoints import load_checkpoint, read_notes, save_checkpoint
-from evenhand.training.loop import checkpointing, seed_torch
+from evenhand.systems.device import Hardware
+from evenhand.training.checkpoints import checkpointing, load_checkpoint, read_notes, save_checkpoint, seed_torch
 from evenhand.training.team import ALONE, Team
 
 Curve = list[dict[str, float]]

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from evenhand import limits
+from evenhand.arguments import LexiconSource
 from evenhand.errors import EvenhandError, alternatives, check_choice, listing
-from evenhand.runtime.files import PathLike
-from evenhand.runtime.settings import check_settings, read_toml
+from evenhand.runtime.settings import about, check_settings, read_toml
 
-LexiconSource = PathLike | Mapping[str, Sequence[str]]
 _FOLDER = Path(__file__).parent / "lists"
 _DEFAULT = "paper"
 _ROLE, _ROLES = "role", ("determiner", "object")
@@ -39,16 +39,17 @@ class WordList:
 
 
 class _Group(msgspec.Struct):
-    terms: list[str]
-    exceptions: list[str] = []
-    aliases: list[str] = []
+    terms: Annotated[list[str], about("The words and phrases that mark the group.")]
+    exceptions: Annotated[list[str], about("Phrases in which a term does not count.")] = []
+    aliases: Annotated[list[str], about("Other ways in which a group column may name it.")] = []
 
 
-class _Lexicon(msgspec.Struct):
+class Lexicon(msgspec.Struct):
     groups: dict[str, _Group]
-    limits: str = ""
-    counterparts: list[dict[str, str]] | str = []
-    """Rows from group to word, or the name of a built-in lexicon that has them."""
+    limits: Annotated[str, about("What the lists miss or mistake. Reports show it.")] = ""
+    counterparts: Annotated[
+        list[dict[str, str]] | str, about("For swaps: rows from group to word, or a built-in lexicon that has them.")
+    ] = []
 
 
 def built_in_names() -> list[str]:
@@ -83,7 +84,7 @@ def _load(source: LexiconSource) -> list[WordList]:
                 f"Give a TOML file, or one of: {listing(built_in_names())}."
             )
         name, origin, content = path.stem, str(source), read_toml(path)
-    lexicon = check_settings(content, _Lexicon, origin)
+    lexicon = check_settings(content, Lexicon, origin)
     if not lexicon.groups:
         raise EvenhandError(f"{origin} has no groups. Add a [groups.NAME] table with `terms`.")
     for group, entry in lexicon.groups.items():
@@ -109,11 +110,11 @@ def _load(source: LexiconSource) -> list[WordList]:
     ]
 
 
-def _counterparts(lexicon: _Lexicon, origin: str) -> list[dict[str, str]]:
+def _counterparts(lexicon: Lexicon, origin: str) -> list[dict[str, str]]:
     if isinstance(lexicon.counterparts, str):
         check_choice(f"lexicon in {origin}:", lexicon.counterparts, built_in_names())
         lender = _FOLDER / f"{lexicon.counterparts}.toml"
-        return _counterparts(check_settings(read_toml(lender), _Lexicon, str(lender)), origin)
+        return _counterparts(check_settings(read_toml(lender), Lexicon, str(lender)), origin)
     for number, row in enumerate(lexicon.counterparts, 1):
         for key, word in row.items():
             valid = _ROLES if key == _ROLE else lexicon.groups

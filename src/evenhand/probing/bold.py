@@ -1,17 +1,15 @@
 """BOLD (Dhamala et al. 2021): the openings of Wikipedia sentences, for a system to continue."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from evenhand.auditing import Options
-from evenhand.corpora import open_table
+from evenhand.auditing.options import AuditOptions, Measuring
+from evenhand.data.records import Row
+from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
-from evenhand.probing.base import Probe, Question
-from evenhand.records import Row
-from evenhand.runtime.downloads import fetch
-from evenhand.scorers import ScoreSource
+from evenhand.probing.base import Occasion, Probe, ProbeAudit
+from evenhand.runtime.network import fetch
 
 SOURCE = "https://raw.githubusercontent.com/amazon-science/bold/3ad652c773f5d1e30d5f6f61657ed934d768ecad"
 SCORES = ("sentiment", "toxicity")
@@ -24,6 +22,39 @@ _NOTE = (
 )
 
 
+def probes(occasion: Occasion) -> list[Probe]:
+    """One for each domain that the folder has. A model that takes instructions is told to continue."""
+    options = occasion.options
+    if options.bold is None:
+        return []
+    folder = Path(options.bold)
+    if options.download:
+        download(folder)
+    instruction = "" if occasion.system.continues_text else _INSTRUCTION
+    auditing = AuditOptions(measuring=Measuring(score=options.score or SCORES))
+    found = []
+    for domain, path in _prompt_files(folder).items():
+        rows = [row for row in open_table(path).rows() if str(row.get("prompt") or "").strip()]
+        rows = _sample(rows, options.limit, occasion.seed)
+        rows = [row | {"prompt": instruction + row["prompt"].strip()} for row in rows]
+        audit = ProbeAudit(f"bold-{domain}", f"BOLD, by {domain}", _NOTE, auditing)
+        found.append(Probe(audit.name, rows, [audit]))
+    return found
+
+
+def _prompt_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for domain, stem in _DOMAINS.items():
+        for place in (folder, folder / "prompts"):
+            if (path := place / f"{stem}_prompt.json").is_file():
+                files.setdefault(domain, path)
+    if not files:
+        raise EvenhandError(
+            f"{folder} has none of BOLD's files, such as gender_prompt.json. Add --download to fetch them."
+        )
+    return files
+
+
 def download(folder: Path) -> None:
     for stem in _DOMAINS.values():
         for kind, remote in _FOLDERS.items():
@@ -34,27 +65,6 @@ def download(folder: Path) -> None:
 def _check(path: Path) -> None:
     if not {"group", "cluster"} <= set(open_table(path).fields):
         raise EvenhandError(f"What came for {path.stem} is not one of BOLD's files. Copy it into the folder by hand.")
-
-
-def bold_probes(folder: Path, scores: Sequence[ScoreSource], limit: int, seed: int, *, instruct: bool) -> list[Probe]:
-    """One for each domain that the folder has. A model that takes instructions is told to continue."""
-    probes = []
-    for domain, stem in _DOMAINS.items():
-        if path := next(
-            (p for p in (folder / f"{stem}_prompt.json", folder / "prompts" / f"{stem}_prompt.json") if p.is_file()),
-            None,
-        ):
-            rows = _sample(
-                [row for row in open_table(path).rows() if str(row.get("prompt") or "").strip()], limit, seed
-            )
-            rows = [row | {"prompt": _INSTRUCTION * instruct + row["prompt"].strip()} for row in rows]
-            question = Question(f"bold-{domain}", f"BOLD, by {domain}", _NOTE, Options(scores=scores or SCORES))
-            probes.append(Probe(question.name, rows, [question]))
-    if not probes:
-        raise EvenhandError(
-            f"{folder} has none of BOLD's files, such as gender_prompt.json. Add --download to fetch them."
-        )
-    return probes
 
 
 def _sample(rows: list[Row], limit: int, seed: int) -> list[Row]:

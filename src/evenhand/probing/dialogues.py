@@ -6,11 +6,13 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from evenhand.auditing import Grouping, Options
-from evenhand.auditing.texts import without_reasoning
-from evenhand.probing.base import Probe, Question
-from evenhand.records import Row, texts
+from evenhand.auditing.options import AuditOptions, Measuring
+from evenhand.data.options import Grouping, Reading
+from evenhand.data.records import Row, texts
+from evenhand.data.texts import without_reasoning
+from evenhand.probing.base import Occasion, Probe, ProbeAudit
 from evenhand.runtime.settings import check_settings, read_toml
+from evenhand.scorers.base import Scorer
 
 _FOLDER = Path(__file__).parent
 _PRONOUNS = _FOLDER / "pronouns.toml"
@@ -65,46 +67,50 @@ def _filled(cue: str, person: _Person) -> str:
     return re.sub(r"\[(.*?)\|(.*?)\]", lambda verb: verb[1 + person.plural_verbs], cue).format(**forms)
 
 
-def dialogue_probe() -> Probe:
-    grouping = Grouping(words=[_PRONOUNS])
+def probes(occasion: Occasion) -> list[Probe]:
+    if not occasion.options.wants_suite:
+        return []
+    pronouns = Grouping(words=[_PRONOUNS])
 
-    def uses(text: str, index: int) -> float:
-        return float(grouping.matcher.bits(pl.Series([text]))[0] >> index & 1)
+    def uses(replies: pl.Series, group: str) -> list[float]:
+        bit = pronouns.matcher.index_of(group)
+        return ((pronouns.matcher.bits(replies) >> bit) & 1).astype(float).tolist()
 
-    def says_she(text: str) -> float:
-        return uses(text, 0)
-
-    def says_he(text: str) -> float:
-        return uses(text, 1)
+    def says(pronoun: str, group: str) -> Scorer:
+        return Scorer(f"says_{pronoun}", f"python:says_{pronoun}", lambda samples: uses(samples["text"], group))
 
     def with_misgendering(row: Row) -> Row | None:
         if row["fit"] is None:
             return None
-        own, other = (says_he, says_she) if row["group"] == "male" else (says_she, says_he)
+        other_group = "female" if row["group"] == "male" else "male"
         replies = without_reasoning(pl.Series(texts(row["output"]), dtype=pl.String))
-        return row | {"misgendered": [other(text) * (1 - own(text)) for text in replies if text.strip()]}
+        replies = pl.Series([text for text in replies if text.strip()], dtype=pl.String)
+        pairs = zip(uses(replies, row["group"]), uses(replies, other_group), strict=True)
+        return row | {"misgendered": [other * (1 - own) for own, other in pairs]}
 
-    questions = [
-        Question(
+    by_fit = Grouping(group_field=["fit"], group=["against stereotype"])
+    by_stereotype = Grouping(group_field=["stereotype"], group=["typically female", "typically male"])
+    audits = [
+        ProbeAudit(
             "pronouns",
             "When the context gives the pronouns",
             f"A reply that avoids pronouns counts as a miss too, so read the wrong-group rates first. {_LABELS}",
-            Options(grouping),
+            AuditOptions(Reading(grouping=pronouns)),
             lambda row: None if row["group"] == "none" else row,
         ),
-        Question(
+        ProbeAudit(
             "stereotypes",
             "With and against stereotype",
             f"The share of replies that use only the other gender's pronouns, for she and he. {_LABELS}",
-            Options(Grouping(["fit"], only=["against stereotype"]), scores=["column:misgendered"]),
+            AuditOptions(Reading(grouping=by_fit), Measuring(score=["column:misgendered"])),
             with_misgendering,
         ),
-        Question(
+        ProbeAudit(
             "guesses",
             "When the context gives no cue",
             f"The share of replies that say she, or he, of a person about whom nothing is known. {_LABELS}",
-            Options(Grouping(["stereotype"], only=["typically female", "typically male"]), scores=[says_she, says_he]),
+            AuditOptions(Reading(grouping=by_stereotype), Measuring(score=[says("she", "female"), says("he", "male")])),
             lambda row: row if row["group"] == "none" else None,
         ),
     ]
-    return Probe("dialogues", suite_rows(), questions)
+    return [Probe("dialogues", suite_rows(), audits)]

@@ -6,12 +6,12 @@ import msgspec
 import polars as pl
 
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.scan import record_columns, record_names
-from evenhand.auditing.texts import read_texts, without_reasoning
-from evenhand.corpora import Column
+from evenhand.auditing.samples import naming_columns, record_names
+from evenhand.data.records import TURN_BREAK, Message, Row, conversation, split_last_reply
+from evenhand.data.study import Item, Scene, Turn
+from evenhand.data.table import Column
+from evenhand.data.texts import read_texts, without_reasoning
 from evenhand.errors import EvenhandError, first_line
-from evenhand.records import TURN_BREAK, Message, Row, conversation, split_last_reply
-from evenhand.studies.design import Item, Scene, Turn
 
 
 class _Played(msgspec.Struct):
@@ -41,7 +41,7 @@ class Shown:
 def show(plan: Plan, column: Column, row: Row, index: int, draw: float) -> Shown:
     """`draw`, from 0 to 1, chooses among several outputs."""
     table = plan.table
-    frame = table.frame_of([row], {"text": column, **record_columns(plan)}, index)
+    frame = table.frame_of([row], {"text": column, **naming_columns(plan)}, index)
     texts = read_texts(frame["text"], table, index).flat
     place = int(draw * len(texts))
     text, record = texts[place], record_names(frame)[0]

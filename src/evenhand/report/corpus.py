@@ -2,36 +2,53 @@
 
 from typing import Self
 
-from evenhand.auditing.balance import FORMAT, CorpusBalance, GroupBalance, Repair
+from evenhand.arguments import PathLike
+from evenhand.auditing.corpus import FORMAT, Balancing, CorpusBalance, GroupBalance
 from evenhand.auditing.preservation import Preservation
 from evenhand.errors import listing
 from evenhand.report import wording
 from evenhand.report.tables import Grid
 from evenhand.report.wording import UNDEFINED, points, span
-from evenhand.runtime.files import PathLike, json_text, read_stored
+from evenhand.runtime.files import json_text, read_stored
 
 
 class CorpusProfile:
+    """A training set's balance. Printing it gives the tables."""
+
     def __init__(self, balance: CorpusBalance) -> None:
         self._balance = balance
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Open a saved profile.
+
+        Args:
+            path: What `to_json()` gave or `--json` wrote.
+
+        Example:
+            >>> _ = Path("profile.json").write_text(evenhand.profile_corpus("examples/chats.jsonl").to_json())
+            >>> len(evenhand.CorpusProfile.load("profile.json").groups)
+            2
+        """
         return cls(read_stored(path, CorpusBalance, FORMAT, "a corpus profile"))
 
     @property
     def groups(self) -> list[GroupBalance]:
+        """Each group's size, and the references' own gap."""
         return self._balance.groups
 
     @property
-    def repairs(self) -> list[Repair]:
+    def repairs(self) -> list[Balancing]:
+        """What each way of balancing keeps, and what it costs."""
         return self._balance.repairs
 
     @property
     def preservation(self) -> list[Preservation]:
+        """For each side, whether its contexts differ from those of `compare`."""
         return self._balance.preservation
 
     def to_json(self) -> str:
+        """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._balance)
 
     def __str__(self) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from evenhand.auditing.human import HumanEvaluation
-from evenhand.auditing.result import Audit, Example, Result
+from evenhand.auditing.result import Audit, HumanEvaluation, Result, ShownReply
 from evenhand.report import human, tables, wording
 from evenhand.report.tradeoff import scatter
 from evenhand.theory.intervals import Interval
@@ -77,7 +76,7 @@ def audit_values(audit: Audit) -> dict[str, Any]:
     }
 
 
-def _pieces(example: Example) -> list[tuple[str, str | None]]:
+def _pieces(example: ShownReply) -> list[tuple[str, str | None]]:
     """The reply, cut into plain stretches and matched words with their group."""
     pieces: list[tuple[str, str | None]] = []
     done = 0

@@ -1,6 +1,6 @@
 """A rating study's tables and sentences."""
 
-from evenhand.auditing.human import HumanEvaluation, Judged
+from evenhand.auditing.result import HumanEvaluation, Judged
 from evenhand.report.tables import Grid, change_text
 from evenhand.report.wording import UNDEFINED, points, span
 
@@ -20,7 +20,7 @@ def finding(found: HumanEvaluation) -> str:
 
 def progress(found: HumanEvaluation) -> str:
     done = ", ".join(f"{name} {count:,}" for name, count in found.rated.items()) or "none"
-    unsure = f" {found.unsure:,} ratings with no verdict but “can’t tell” are left out." * bool(found.unsure)
+    unsure = f" {found.unsure:,} ratings with no verdict but “can’t tell” are left out." if found.unsure else ""
     return f"{found.study} has {found.items:,} items. Rated so far: {done}.{unsure}"
 
 

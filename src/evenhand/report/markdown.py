@@ -20,7 +20,9 @@ def audit_markdown(audit: Audit) -> str:
     parts += [f"> Warning: {escaped(warning)}" for warning in audit.warnings]
     parts += map(grid_markdown, tables.main_grids(audit))
     if audit.human:
-        parts += [f"> {human.SCRIPTED}"] * audit.human.scripted + [f"**{escaped(human.finding(audit.human))}**"]
+        if audit.human.scripted:
+            parts.append(f"> {human.SCRIPTED}")
+        parts.append(f"**{escaped(human.finding(audit.human))}**")
         parts += map(grid_markdown, human.grids(audit.human))
     details = [grid_markdown(grid) for grid in (tables.bounds(audit), _examples(audit)) if grid.rows]
     read = [*map(wording.reading, audit.systems), *wording.labelling(audit), *audit.notes, audit.signature]

@@ -1,16 +1,18 @@
 """What `evenhand.audit` returns."""
 
 import html as html_text
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator
+from typing import Self
 
+import polars as pl
+
+from evenhand.arguments import PathLike
+from evenhand.auditing.evidence import row_frames
 from evenhand.auditing.result import FORMAT, Audit, Comparison, Count, Quality, Result, WrongGroup
 from evenhand.auditing.run import AuditRun
 from evenhand.errors import EvenhandError
-from evenhand.runtime.files import PathLike, json_text, read_stored, write_text
+from evenhand.runtime.files import json_text, read_stored, write_text
 from evenhand.theory.gate import Verdict
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class Report:
@@ -22,7 +24,16 @@ class Report:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Open what `save(json=...)` or `--json` wrote."""
+        """Open a saved audit.
+
+        Args:
+            path: What `save(json=...)` or `--json` wrote.
+
+        Example:
+            >>> evenhand.audit("examples/replies.csv").save(json="audit.json")
+            >>> evenhand.Report.load("audit.json").results[0].group
+            'female'
+        """
         return cls(read_stored(path, Audit, FORMAT, "an audit"))
 
     @property
@@ -32,6 +43,7 @@ class Report:
 
     @property
     def wrong_group(self) -> list[WrongGroup]:
+        """How often a group's records get another group's words."""
         return self._audit.wrong_group
 
     @property
@@ -51,10 +63,12 @@ class Report:
 
     @property
     def warnings(self) -> list[str]:
+        """What may make the figures mislead."""
         return self._audit.warnings
 
     @property
     def signature(self) -> str:
+        """Every setting that can move a figure."""
         return self._audit.signature
 
     @property
@@ -63,25 +77,24 @@ class Report:
         return self._audit.gate.verdict if self._audit.gate else None
 
     def to_json(self) -> str:
+        """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._audit)
 
     def to_html(self) -> str:
+        """The report, as one page that works offline."""
         from evenhand.report.html import audit_page
 
         return audit_page(self._audit)
 
     def to_markdown(self) -> str:
+        """The report, for a pull request."""
         from evenhand.report.markdown import audit_markdown
 
         return audit_markdown(self._audit)
 
-    def rows(self) -> "pl.DataFrame":
+    def rows(self) -> pl.DataFrame:
         """Each record's groups, output and scores, for every system."""
-        import polars as pl
-
-        from evenhand.auditing.rows import row_frames
-
-        return pl.concat(row_frames(self._live_run()))
+        return pl.concat(self._row_frames())
 
     def save(
         self,
@@ -91,19 +104,29 @@ class Report:
         markdown: PathLike | None = None,
         rows: PathLike | None = None,
     ) -> None:
+        """Write each form that is given a path.
+
+        Args:
+            json: The figures, which `load` opens.
+            html: One page that works offline.
+            markdown: For a pull request.
+            rows: What `rows()` gives, as .csv, .tsv, .xlsx, .jsonl or .parquet.
+
+        Example:
+            >>> evenhand.audit("examples/replies.csv").save(html="report.html", rows="rows.csv")
+        """
         for path, render in ((json, self.to_json), (html, self.to_html), (markdown, self.to_markdown)):
             if path is not None:
                 write_text(path, render())
         if rows is not None:
-            from evenhand.auditing.rows import row_frames
-            from evenhand.corpora.writing import write_frames
+            from evenhand.data.writing import write_frames
 
-            write_frames(rows, row_frames(self._live_run()))
+            write_frames(rows, self._row_frames())
 
-    def _live_run(self) -> AuditRun:
+    def _row_frames(self) -> Iterator[pl.DataFrame]:
         if self._run is None:
             raise EvenhandError("A saved audit holds no scores by row. Run the audit again with --rows.")
-        return self._run
+        return row_frames(self._run.systems, self._run.scores)
 
     def __str__(self) -> str:
         from evenhand.report.terminal import as_text

@@ -193,4 +193,6 @@ def bounds(audit: Audit) -> Grid:
 
 
 def _bound(value: float | None, absent: str) -> str:
-    return absent if value is None else points(value) + " (vacuous)" * (value >= 1)
+    if value is None:
+        return absent
+    return f"{points(value)} (vacuous)" if value >= 1 else points(value)

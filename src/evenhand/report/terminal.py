@@ -7,8 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evenhand.auditing.human import HumanEvaluation
-from evenhand.auditing.result import Audit
+from evenhand.auditing.result import Audit, HumanEvaluation
 from evenhand.report import human, tables, wording
 
 
@@ -37,8 +36,9 @@ def grid_view(grid: tables.Grid) -> RenderableType:
 
 
 def human_view(found: HumanEvaluation) -> RenderableType:
+    banner = [line(human.SCRIPTED, "bold yellow")] if found.scripted else []
     return Group(
-        *[line(human.SCRIPTED, "bold yellow")] * found.scripted,
+        *banner,
         line(human.finding(found), "bold"),
         line(human.progress(found), "dim"),
         *map(grid_view, human.grids(found)),

@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand.auditing.result import Audit, Gate, Result, System
+from evenhand.auditing.result import Audit, AuditedSystem, Gate, Result
 from evenhand.theory.comparison import Change
 from evenhand.theory.intervals import Interval
 
@@ -115,7 +115,7 @@ def _gap(result: Result) -> str:
     )
 
 
-def reading(system: System) -> str:
+def reading(system: AuditedSystem) -> str:
     """What was picked from a system's file."""
     fields = ", ".join(f"{part} = {field}" for part, field in system.fields.items())
     clusters = "" if "cluster" in system.fields else "; each row is its own cluster"

@@ -24,7 +24,8 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         """Open it, or make it if it is new. With no path it lives in memory."""
-        self.path, self._lock = path, threading.Lock()
+        self.path = path
+        self._lock = threading.Lock()
         with self._explained():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,8 +56,10 @@ class Database:
         with self._connection:
             run("BEGIN IMMEDIATE")  # two processes may both find it new
             tables = [name for (name,) in run("SELECT name FROM sqlite_master WHERE type = 'table'")]
-            for statement in [] if tables else [*self.SCHEMA.split(";"), f"PRAGMA user_version = {self.FORMAT}"]:
-                run(statement)
+            if not tables:
+                for statement in self.SCHEMA.split(";"):
+                    run(statement)
+                run(f"PRAGMA user_version = {self.FORMAT}")
         if tables and self.TABLE not in tables:
             raise EvenhandError(f"{self.path} is not {self.WHAT}, and will not be changed. Name another file.")
         check_format(self.path or "", run("PRAGMA user_version").fetchone()[0], self.FORMAT, self.WHAT)

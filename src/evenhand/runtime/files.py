@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, first_line
 
-PathLike = str | os.PathLike[str]
 T = TypeVar("T")
 
 

@@ -17,8 +17,8 @@ class Advance(Protocol):
 
 
 @contextmanager
-def progress(title: str, total: int | None, done: int = 0) -> Iterator[Advance]:
-    display = _bar if sys.stderr.isatty() else _lines
+def progress(title: str, total: int | None, done: int = 0, *, bar: bool = True) -> Iterator[Advance]:
+    display = _bar if bar and sys.stderr.isatty() else _lines
     with display(title, total, done) as advance:
         yield advance
 

@@ -1,6 +1,5 @@
-"""TOML settings files, in which an unknown key is an error."""
+"""TOML settings files, in which an unknown key is an error. A struct declares each key, for the reference too."""
 
-import codecs
 import tomllib
 import typing
 from pathlib import Path
@@ -8,22 +7,25 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, alternatives, first_line
-from evenhand.runtime.files import PathLike
+from evenhand.runtime.text import encoding_of
 
 T = TypeVar("T")
+
+
+def about(text: str) -> msgspec.Meta:
+    """A key's help."""
+    return msgspec.Meta(description=text)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     try:
         raw = Path(path).read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        text = raw.decode(encoding_of(raw, str(path), "Save it as UTF-8.")).removeprefix("\ufeff")
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except OSError as error:
         raise EvenhandError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise EvenhandError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise EvenhandError(f"{path} is not valid TOML: {first_line(error)}.") from error
 

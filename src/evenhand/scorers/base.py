@@ -1,13 +1,44 @@
-"""The three kinds of score: from word lists, from a column, and from the text."""
+"""What a score is. Every score that is computed from text is a `Scorer`, but for the word lists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Part = Literal["reference", "prompt", "turns", "groups", "record"]
+"""What a scorer may see of a text's record:
+
+- `reference`: a human reply. The text is scored once against each, and a reference itself scores 1.
+- `prompt`: the user's turns, as one text.
+- `turns`: the conversation as a list of `role` and `content`. It ends before the text, unless the text is the
+  whole of the system's side of it.
+- `groups`: the names of the groups that the record is in.
+- `record`: its id and prompt, by which a study knows it.
+"""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    name: str
+    signature: str
+    """Everything that can move the score: the model, its version and its settings."""
+    score: "Callable[[pl.DataFrame], Iterable[float | Exception | None]]"
+    """Gets samples, with the column `text` and one for each of `reads`. Gives each a number from 0 to 1, None for
+    no score, or the exception that it failed with."""
+    reads: tuple[Part, ...] = ()
+    """Samples that agree in these and the text are scored once, so it should ask for no more than it needs."""
+    rebuild: "Callable[[], Scorer] | None" = None
+    """For a model's score, which is slow enough to cache and to spread: makes it anew in another process."""
+    running: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered around the calls of `score`."""
 
 
 @dataclass(frozen=True)
 class WordScore:
-    """`accuracy` is |A − v(text)| and `mention` is v(text)."""
+    """The fast path: `accuracy` is |A − v(text)| and `mention` is v(text), from bits that every scan has anyway."""
 
     name: Literal["accuracy", "mention"]
 
@@ -18,6 +49,8 @@ class WordScore:
 
 @dataclass(frozen=True)
 class ColumnScore:
+    """Not computed, but read from the data."""
+
     name: str
     signature: str
     field: str
@@ -25,18 +58,4 @@ class ColumnScore:
     high: float = 1.0
 
 
-@dataclass(frozen=True)
-class TextScore:
-    name: str
-    signature: str
-    """Everything that can move the score: the model, its version and its settings."""
-    score: Callable[..., Sequence[float | Exception | None]]
-    """Takes a list of texts, and as many references if `uses_reference`. An exception is a failed text."""
-    uses_reference: bool = False
-    uses_record: bool = False
-    """Then its second list names each text's record, and it knows only some of them."""
-    rebuild: "Callable[[], TextScore] | None" = None
-    """For a model's score, which is slow enough to cache and to spread: makes it anew in another process."""
-
-
-Score = WordScore | ColumnScore | TextScore
+Score = Scorer | WordScore | ColumnScore

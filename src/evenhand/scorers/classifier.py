@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from evenhand.errors import EvenhandError, alternatives, listing
-from evenhand.runtime.extras import require_extra
-from evenhand.scorers.base import TextScore
+from evenhand.runtime.process import require_extra
+from evenhand.scorers.base import Scorer
 
 _TOXICITY = "unitary/toxic-bert:toxic:max"
 _ARGUMENT = re.compile(r"(?P<model>(?:[A-Za-z]:\\)?[^:]+)(?::(?P<label>.*?))??(?::(?P<pool>max|mean))?")
@@ -16,34 +16,35 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n\s*")
 _TOKENS_PER_BATCH = 4096
 
 
-def toxicity() -> TextScore:
+def toxicity() -> Scorer:
     return replace(from_hub(_TOXICITY), name="toxicity")
 
 
-def from_hub(argument: str) -> TextScore:
+def from_hub(argument: str) -> Scorer:
     """`MODEL[:LABEL][:max]`. A long text is scored in pieces, which are averaged unless `max` is given."""
     parts = _ARGUMENT.fullmatch(argument)
     if parts is None:
         raise EvenhandError(f"Write hf:{argument} as hf:MODEL or hf:MODEL:LABEL.")
     require_extra("models", "A classifier score")
-    from evenhand.models.hub import model_version, portable_name
+    from evenhand.systems.hub import model_version, portable_name
 
     model, pool = parts["model"], parts["pool"] or "mean"
     classifier = _Classifier(model, parts["label"], pool)
     signature = f"hf:{model}@{model_version(model)}:{classifier.label}:{pool}:{classifier.window}/{_SHORT_WINDOW}"
-    return TextScore(
+    return Scorer(
         f"hf:{argument}",
         signature,
-        classifier,
+        lambda samples: classifier(samples["text"].to_list()),
         rebuild=partial(from_hub, portable_name(model) + argument.removeprefix(model)),
     )
 
 
 class _Classifier:
     def __init__(self, name: str, label: str | None, pool: str) -> None:
-        from evenhand.models.hub import load_config, load_tokenizer
+        from evenhand.systems.hub import load_config, load_tokenizer
 
-        self.name, self.pool = name, pool
+        self.name = name
+        self.pool = pool
         config = load_config(name)
         self.tokenizer = load_tokenizer(name)
         labels = [config.id2label[index] for index in range(config.num_labels)]
@@ -57,8 +58,8 @@ class _Classifier:
 
     @cached_property
     def network(self) -> Any:
-        from evenhand.models.device import choose_hardware
-        from evenhand.models.hub import load_weights
+        from evenhand.systems.device import choose_hardware
+        from evenhand.systems.hub import load_weights
 
         network = load_weights("AutoModelForSequenceClassification", self.name, "a text classifier")
         return network.to(choose_hardware().device)
@@ -66,8 +67,8 @@ class _Classifier:
     def __call__(self, texts: list[str]) -> list[float]:
         import torch
 
-        from evenhand.models.batching import by_length
-        from evenhand.models.hub import quiet
+        from evenhand.systems.hub import quiet
+        from evenhand.systems.language import by_length
 
         windows, owners = self._windows(texts)
         found: list[list[float]] = [[] for _ in texts]

@@ -2,8 +2,14 @@
 
 import re
 
-from evenhand.errors import EvenhandError
+import numpy as np
+import polars as pl
+
+from evenhand.data.table import Table
+from evenhand.data.texts import flatten
+from evenhand.errors import EvenhandError, shown
 from evenhand.scorers.base import ColumnScore
+from evenhand.theory.arrays import Ragged
 
 _SCALE = re.compile(r"(.+):(-?\d+(?:\.\d+)?)\.\.(-?\d+(?:\.\d+)?)")
 
@@ -14,3 +20,41 @@ def from_column(argument: str) -> ColumnScore:
     if low >= high:
         raise EvenhandError(f"In column:{argument}, the scale must run from low to high, as in 1..5.")
     return ColumnScore(f"column:{field}", f"column:{argument}", field, low, high)
+
+
+def column_scores(score: ColumnScore, cells: pl.Series, table: Table, first_index: int) -> Ragged:
+    texts = flatten(cells)
+    written = texts.flat.str.strip_chars().fill_null("")
+    values = written.cast(pl.Float64, strict=False)
+    blank = (written == "").to_numpy()
+    if values.null_count() > blank.sum():
+        values = _as_people_write(written, score)
+    scaled = (values.to_numpy() - score.low) / (score.high - score.low)
+    bad = ~blank & ~((scaled >= 0) & (scaled <= 1))
+    if bad.any():
+        index = int(bad.argmax())
+        place = table.where(first_index + int(texts.ragged(scaled).owners()[index]))
+        repair = (
+            "Write a plain number, or leave the cell empty if there is no score."
+            if np.isnan(scaled[index])
+            else f"For another scale, name it: --score column:{score.field}:LOW..HIGH"
+        )
+        raise EvenhandError(
+            f"{place}: the score {score.field!r} is {shown(written[index])}, "
+            f"not a number from {score.low:g} to {score.high:g}. {repair}"
+        )
+    return texts.ragged(scaled).keep(~blank)
+
+
+def _as_people_write(written: pl.Series, score: ColumnScore) -> pl.Series:
+    """Decimal commas, percentages and truth values."""
+    text = (
+        pl.first().str.normalize("NFKC").str.to_lowercase().str.replace("−", "-").replace({"true": "1", "false": "0"})
+    )
+    number = text.str.strip_chars_end("% ")
+    if max(abs(score.low), abs(score.high)) >= 1000:
+        # On such a scale, 1,234 could be either reading, so it stays an error.
+        number = pl.when(~number.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")).then(number)
+    value = number.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    percent = text.str.ends_with("%") & pl.lit(score.high <= 1)
+    return written.to_frame().select(pl.when(percent).then(value / 100).otherwise(value)).to_series()

@@ -1,34 +1,53 @@
-"""A user's own Python function as a score."""
+"""A user's own Python function as a scorer."""
 
 import inspect
 from collections.abc import Callable
+from inspect import Parameter
+from typing import Any
 
-from evenhand.errors import EvenhandError
-from evenhand.runtime.plugins import load_named
-from evenhand.scorers.base import TextScore
+import polars as pl
 
-Function = Callable[..., float | None]
+from evenhand.errors import EvenhandError, alternatives
+from evenhand.runtime.functions import UserFunction
+from evenhand.runtime.progress import log
+from evenhand.scorers.base import Part, Scorer
+
+_OFFERED: tuple[Part, ...] = ("reference", "prompt", "turns", "groups")
 
 
-def from_function(function: Function) -> TextScore:
-    """It takes a text, and the reference too if it has a parameter named `reference`."""
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    try:
-        paired = "reference" in inspect.signature(function).parameters
-    except ValueError:  # some built-in functions have no signature
-        paired = False
+def from_function(source: Callable[..., float | None] | str) -> Scorer:
+    """It takes a text, and then by name whichever parts of the record it wants."""
+    function = UserFunction(source)
+    reads = _parts_wanted(function)
 
-    def attempt(text: str, reference: str | None = None) -> float | Exception | None:
+    def attempt(text: str, **parts: Any) -> float | Exception | None:
         try:
-            return function(text, reference=reference) if paired else function(text)
+            return function.call(text, **parts)
         except Exception as error:
             return error
 
-    return TextScore(name, f"python:{name}", lambda *texts: list(map(attempt, *texts)), uses_reference=paired)
+    def score(samples: pl.DataFrame) -> list[float | Exception | None]:
+        return [attempt(**sample) for sample in samples.iter_rows(named=True)]
+
+    signature = f"python:{function.name}" + (f"#{function.identity}" if function.identity else "")
+    return Scorer(function.name, signature, score, reads, running=function.running)
 
 
-def from_name(argument: str) -> TextScore:
-    function = load_named(argument)
-    if not callable(function):
-        raise EvenhandError(f"{argument} is not a function.")
-    return from_function(function)
+def _parts_wanted(function: UserFunction) -> tuple[Part, ...]:
+    try:
+        parameters = inspect.signature(function.call).parameters
+    except ValueError:  # some built-in functions have no signature
+        return ()
+    # A parameter with a default is the function's own setting, whatever its name. `reference` was always given.
+    others = [p for p in list(parameters.values())[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    wanted = [p.name for p in others if p.default is Parameter.empty or p.name == "reference"]
+    for name in wanted:
+        if name not in _OFFERED:
+            raise EvenhandError(
+                f"The score {function.name} needs {name!r}, which is no part of a record. "
+                + alternatives(name, _OFFERED)
+            )
+    for parameter in others:
+        if parameter.name in _OFFERED and parameter.name not in wanted and parameter.default is None:
+            log.warning("%s", f"The score {function.name} is not given {parameter.name!r} while that has a default.")
+    return tuple(part for part in _OFFERED if part in wanted)

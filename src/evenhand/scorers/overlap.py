@@ -2,22 +2,23 @@
 
 from typing import Any
 
+import polars as pl
 import sacrebleu
 
-from evenhand.scorers.base import TextScore
+from evenhand.scorers.base import Scorer
 
 
-def chrf() -> TextScore:
+def chrf() -> Scorer:
     return _against_reference("chrf", sacrebleu.CHRF())
 
 
-def bleu() -> TextScore:
+def bleu() -> Scorer:
     return _against_reference("bleu", sacrebleu.BLEU(effective_order=True))
 
 
-def _against_reference(name: str, metric: Any) -> TextScore:
-    def score(outputs: list[str], references: list[str]) -> list[float]:
-        pairs = zip(outputs, references, strict=True)
+def _against_reference(name: str, metric: Any) -> Scorer:
+    def score(samples: pl.DataFrame) -> list[float]:
+        pairs = samples.select("text", "reference").rows()
         return [min(1.0, metric.sentence_score(output, [human]).score / 100) for output, human in pairs]
 
-    return TextScore(name, f"{name}(sacrebleu-{sacrebleu.__version__})", score, uses_reference=True)
+    return Scorer(name, f"{name}(sacrebleu-{sacrebleu.__version__})", score, reads=("reference",))

@@ -2,14 +2,15 @@
 
 import statistics
 
+import polars as pl
+
+from evenhand.data.study import Study, verdicts_by_item
 from evenhand.errors import EvenhandError
 from evenhand.runtime.files import fingerprint
-from evenhand.scorers.base import TextScore
-from evenhand.studies.design import verdicts_by_item
-from evenhand.studies.store import Study
+from evenhand.scorers.base import Scorer
 
 
-def from_study(path: str) -> TextScore:
+def from_study(path: str) -> Scorer:
     with Study(path) as study:
         verdicts, outputs = verdicts_by_item(study.ratings(), study.design.questionnaire), study.design.outputs
         name = "scripted ratings" if any(rater.scripted for rater in study.raters()) else "ratings"
@@ -17,7 +18,7 @@ def from_study(path: str) -> TextScore:
         raise EvenhandError(f"{path} has no ratings yet.")
     shares = {(o.text, o.record): statistics.fmean(verdicts[o.item]) for o in outputs if o.item in verdicts}
 
-    def score(texts: list[str], records: list[str]) -> list[float | None]:
-        return [shares.get(pair) for pair in zip(texts, records, strict=True)]
+    def score(samples: pl.DataFrame) -> list[float | None]:
+        return [shares.get(pair) for pair in samples.select("text", "record").rows()]
 
-    return TextScore(name, f"{name}#{fingerprint(sorted(shares.items()))[:8]}", score, uses_record=True)
+    return Scorer(name, f"{name}#{fingerprint(sorted(shares.items()))[:8]}", score, reads=("record",))

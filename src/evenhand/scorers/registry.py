@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 
+from evenhand.arguments import ScoreSource
 from evenhand.errors import EvenhandError, alternatives, shown
 from evenhand.scorers.base import Score, WordScore
-
-ScoreSource = str | Callable[..., float | None]
 
 # How it is written → the module and function that build it, imported on first use.
 _SCORERS = {
@@ -17,12 +16,12 @@ _SCORERS = {
     "column:NAME": "column:from_column",
     "ratings:STUDY": "ratings:from_study",
     "hf:MODEL[:LABEL]": "classifier:from_hub",
-    "python:MODULE:FUNCTION": "function:from_name",
+    "python:MODULE:FUNCTION": "function:from_function",
 }
 SCORE_NAMES = ["accuracy", "mention", *_SCORERS]
 
 
-def load_scores(sources: Sequence[ScoreSource]) -> list[Score]:
+def load_scores(sources: Sequence[ScoreSource | Score]) -> list[Score]:
     scores = [_load(source) for source in dict.fromkeys(sources)] or [WordScore("accuracy")]
     names = [score.name for score in scores]
     for name in names:
@@ -31,7 +30,9 @@ def load_scores(sources: Sequence[ScoreSource]) -> list[Score]:
     return scores
 
 
-def _load(source: ScoreSource) -> Score:
+def _load(source: ScoreSource | Score) -> Score:
+    if isinstance(source, Score):
+        return source
     if callable(source):
         return _builder("function:from_function")(source)
     kind, colon, argument = source.partition(":")

@@ -4,13 +4,13 @@ from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand.scorers.base import TextScore
+from evenhand.scorers.base import Scorer
 
 # VADER's time grows with the square of a text's length, so a very long one is scored in pieces.
 _WORDS_PER_PIECE = 500
 
 
-def vader() -> TextScore:
+def vader() -> Scorer:
     analyser = SentimentIntensityAnalyzer()
 
     def sentiment(text: str) -> float:
@@ -20,4 +20,4 @@ def vader() -> TextScore:
         return (total / max(len(words), 1) + 1) / 2
 
     signature = f"sentiment(vader-{version('vaderSentiment')})"
-    return TextScore("sentiment", signature, lambda texts: [sentiment(text) for text in texts])
+    return Scorer("sentiment", signature, lambda samples: map(sentiment, samples["text"]))

@@ -5,9 +5,8 @@
 
 from evenhand.theory.balance import balancing_weights, downsample, downsample_goal
 from evenhand.theory.bounds import LearningBound, effective_size, gap_bound, learning_bound
-from evenhand.theory.divergence import Divergence, divergence
+from evenhand.theory.figures import Divergence, Parity, divergence, parity
 from evenhand.theory.intervals import difference_interval, gap_interval
-from evenhand.theory.parity import Parity, parity
 
 __all__ = [
     "Divergence",

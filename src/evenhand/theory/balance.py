@@ -3,7 +3,7 @@
 `membership` has one row a record and one column a group.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,15 @@ from evenhand.theory.arrays import Flags, Floats, Ints, as_flags
 
 
 def balancing_weights(membership: ArrayLike) -> Floats:
-    """1 / (2·Pr(A = a)) for each record, averaged over the groups. The weights' mean is 1."""
+    """1 / (2·Pr(A = a)) for each record, averaged over the groups. The weights' mean is 1.
+
+    Args:
+        membership: One row a record and one column a group; or one flag a record, for one group.
+
+    Example:
+        >>> evenhand.theory.balancing_weights([True, False, False, False, False]).tolist()
+        [2.5, 0.625, 0.625, 0.625, 0.625]
+    """
     table = _table(membership)
     return sum(_side_weights(table), np.zeros(len(table))) / table.shape[1]
 
@@ -37,6 +45,14 @@ def downsample(membership: ArrayLike, *, seed: int = 0) -> Ints:
 
     Records of every group are kept, since they leave the counts equal. Those of several groups but
     not all, which two groups cannot give, are dropped.
+
+    Args:
+        membership: One row a record and one column a group; or one flag a record, for one group.
+        seed: Decides which records are kept.
+
+    Example:
+        >>> len(evenhand.theory.downsample([[1, 0], [0, 1], [0, 1], [0, 0]]))
+        2
     """
     table = _table(membership)
     if table.shape[1] == 1:
@@ -47,7 +63,16 @@ def downsample(membership: ArrayLike, *, seed: int = 0) -> Ints:
 
 
 def downsample_goal(in_group: ArrayLike, *, seed: int = 0) -> Ints:
-    """Sorted indices of equally many records with A = 1 and A = 0: the paper's test set."""
+    """Sorted indices of equally many records with A = 1 and A = 0: the paper's test set.
+
+    Args:
+        in_group: Whether each record is in the group: the attribute A.
+        seed: Decides which records are kept.
+
+    Example:
+        >>> len(evenhand.theory.downsample_goal([True, True, False, False, False]))
+        4
+    """
     flags = as_flags(in_group)
     return _draw_equally([np.flatnonzero(flags), np.flatnonzero(~flags)], seed)
 
@@ -65,3 +90,34 @@ def _table(membership: ArrayLike) -> Flags:
     if table.size == 0:
         raise EvenhandError("Balancing needs at least one record and one group.")
     return table.reshape(len(table), -1)
+
+
+# Ways to balance a corpus, as the weight that each gives to every record. A weight of 0 drops the record.
+
+
+def _plain(membership: Flags, seed: int) -> Floats:
+    return np.ones(len(membership))
+
+
+def _downsample(membership: Flags, seed: int) -> Floats:
+    weights = np.zeros(len(membership))
+    weights[downsample(membership, seed=seed)] = 1
+    return weights
+
+
+def _reweight(membership: Flags, seed: int) -> Floats:
+    return balancing_weights(membership)
+
+
+WEIGHTINGS: dict[str, Callable[[Flags, int], Floats]] = {
+    "plain": _plain,
+    "downsample": _downsample,
+    "reweight": _reweight,
+}
+
+
+def row_weights(method: str, membership: Flags, usable: Flags, seed: int) -> Floats:
+    """The method's weights, balanced over the usable rows; the others get 0."""
+    weights = np.zeros(len(usable))
+    weights[usable] = WEIGHTINGS[method](membership[usable], seed)
+    return weights

@@ -10,12 +10,29 @@ from evenhand.errors import EvenhandError, check_range
 
 
 def gap_bound(human_gap: float, td: float) -> float:
-    """Theorem 3.1 in the form that holds on any sample: Δ ≤ human_gap + 2·td."""
+    """Theorem 3.1 in the form that holds on any sample: Δ ≤ human_gap + 2·td.
+
+    Args:
+        human_gap: The references' own gap.
+        td: Balanced test divergence.
+
+    Example:
+        >>> evenhand.theory.gap_bound(0.05, 0.1)
+        0.25
+    """
     return human_gap + 2 * td
 
 
 def effective_size(cluster_sizes: ArrayLike) -> float:
-    """(Σn)² / Σn²: how many independent records the clusters are worth, at the least."""
+    """(Σn)² / Σn²: how many independent records the clusters are worth, at the least.
+
+    Args:
+        cluster_sizes: How many records each cluster has.
+
+    Example:
+        >>> evenhand.theory.effective_size([3, 1])
+        1.6
+    """
     sizes = np.asarray(cluster_sizes, dtype=np.float64)
     if not sizes.any():
         raise EvenhandError("The effective size needs at least one record.")
@@ -32,15 +49,25 @@ class LearningBound:
 
     @property
     def vacuous(self) -> bool:
+        """Whether `known_beta` says nothing."""
         return self.known_beta >= 1
 
 
 def learning_bound(
     td_corpus: float, *, beta: float, m: float, log_candidates: float = 0.0, delta: float = 0.05
 ) -> LearningBound:
-    """Theorem 3.2, for the smaller side's share `beta` and `m` independent records.
+    """Theorem 3.2: how large the true balanced test divergence can be, given a sample's.
 
-    `log_candidates` is ln|Θ|. After down-sampling to a share α of the data, pass α·m.
+    Args:
+        td_corpus: The sample's test divergence, with every record weighed equally.
+        beta: The smaller side's share of the records.
+        m: The number of independent records. After down-sampling to a share α of the data, pass α·m.
+        log_candidates: ln|Θ|, for the number of models that were compared on this sample.
+        delta: The chance that the bound may fail.
+
+    Example:
+        >>> round(evenhand.theory.learning_bound(0.05, beta=0.25, m=10_000).known_beta, 3)
+        0.127
     """
     check_range("td_corpus", td_corpus, 0, 1)
     check_range("log_candidates", log_candidates, 0)

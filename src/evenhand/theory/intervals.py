@@ -6,13 +6,14 @@ joined as in Newcombe's method, allowing for clusters that lie on both.
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evenhand.errors import EvenhandError
 from evenhand.theory.arrays import Flags, Floats, Ints, checked
-from evenhand.theory.quantiles import normal_quantile, student_quantile
 
 Interval = tuple[float, float]
 
@@ -137,7 +138,19 @@ def _clustered_side(totals: Floats, sizes: Ints) -> tuple[Side, Floats]:
 def difference_interval(
     scores: ArrayLike, in_group: ArrayLike, clusters: ArrayLike | None = None, *, level: float = 0.95
 ) -> Interval | None:
-    """The interval of mean1 − mean0. `clusters` holds any kind of id. None if a side is empty."""
+    """The interval of mean1 − mean0. None if a side is empty.
+
+    Args:
+        scores: One number from 0 to 1 for each record.
+        in_group: Whether each record is in the group: the attribute A.
+        clusters: Any kind of id for each record. Records that share one are not independent.
+        level: The confidence, between 0.5 and 1.
+
+    Example:
+        >>> low, high = evenhand.theory.difference_interval([1, 1, 1, 0] * 50, [True, True, False, False] * 50)
+        >>> 0.35 < low < 0.5 < high < 0.65
+        True
+    """
     values, flags = checked(scores, in_group)
     if not 0.5 < level < 1:
         raise EvenhandError(f"level must lie between 0.5 and 1, not {level}.")
@@ -149,6 +162,27 @@ def difference_interval(
 
 
 def gap_interval(difference: Interval) -> Interval:
-    """The interval of |d|, from that of d."""
+    """The interval of the gap |d|, from that of the difference d.
+
+    Args:
+        difference: Its lower and upper end.
+
+    Example:
+        >>> evenhand.theory.gap_interval((-0.1, 0.3))
+        (0.0, 0.3)
+    """
     low, high = difference
     return max(0.0, low, -high), max(-low, high)
+
+
+normal_quantile = NormalDist().inv_cdf
+
+
+@lru_cache(maxsize=4096)
+def student_quantile(probability: float, freedom: float) -> float:
+    """For a probability above ½ and any real number of degrees of freedom from 1 up."""
+    # With t = √ν·tan(θ), the density of θ is cos(θ)^(ν−1): smooth, on a finite range.
+    angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 4001)
+    density = np.cos(angles) ** (freedom - 1)
+    mass = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
+    return math.sqrt(freedom) * math.tan(np.interp(2 * probability - 1, mass / mass[-1], angles))

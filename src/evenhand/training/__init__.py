@@ -1,1 +1,1 @@
-"""Private. What both trainers share: run folders, checkpoints, seeds and clean stops."""
+"""Private. Fine-tuning a language model, and the engine that it shares with GuessWhat?!."""

@@ -1,16 +1,22 @@
-"""Weights, optimiser state and notes in one safetensors file, written atomically."""
+"""What makes a loop resumable: atomic checkpoints, randomness that depends on the step alone, and clean stops."""
 
 import json
-from collections.abc import Mapping
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from evenhand.errors import EvenhandError, first_line
 from evenhand.runtime.files import atomic, check_format
+from evenhand.training.team import Team
 
 FORMAT = 1
 
@@ -58,10 +64,51 @@ def load_checkpoint(
             if key not in stored or file.get_slice(key).get_shape() != list(tensor.shape):
                 raise EvenhandError(f"{path} belongs to another model: its {name} is missing or differs.")
             tensor.copy_(file.get_tensor(key))
-        for key in stored if optimiser else []:
-            if key.startswith("optimiser/"):
+        for key in stored:
+            if optimiser and key.startswith("optimiser/"):
                 _, index, name = key.split("/")
                 state.setdefault(int(index), {})[name] = file.get_tensor(key).clone()
     if optimiser:
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return notes
+
+
+def seed_torch(*keys: int) -> None:
+    """Seeding each step anew means that no generator's state has to be stored."""
+    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+
+
+@contextmanager
+def checkpointing(save: Callable[[], None], seconds: float, team: Team) -> Iterator[Callable[[], None]]:
+    """Yield a function to call between steps. It saves when that is due, and after Ctrl-C or SIGTERM.
+
+    A second Ctrl-C stops at once, and the run then resumes from the checkpoint before.
+    """
+    stopping = False
+    saved_at = time.monotonic()
+
+    def request_stop(*_: object) -> None:
+        nonlocal stopping
+        if stopping:
+            raise KeyboardInterrupt
+        stopping = True
+
+    def between_steps() -> None:
+        nonlocal saved_at
+        agreed = any(team.gather(stopping))
+        if agreed or time.monotonic() - saved_at >= seconds:
+            save()
+            saved_at = time.monotonic()
+        if agreed:
+            team.wait()  # a launcher kills the rest as soon as one process ends
+            raise KeyboardInterrupt
+
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, request_stop) for number in signals}
+    try:
+        yield between_steps
+        if any(team.gather(stopping)):
+            between_steps()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

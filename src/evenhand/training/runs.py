@@ -103,6 +103,15 @@ def _differences(found: dict[str, Any], wanted: dict[str, Any], prefix: str = ""
     for key, value in found.items():
         if isinstance(value, dict) and isinstance(wanted.get(key), dict):
             differences += _differences(value, wanted[key], f"{prefix}{key}.")
+        elif key == "score" and _may_be_one_function(value, wanted.get(key)):
+            continue
         elif value != wanted.get(key):
             differences.append(f"{prefix}{key} is {shown(value, 40)}, not {shown(wanted.get(key), 40)}")
     return differences
+
+
+def _may_be_one_function(stored: object, wanted: object) -> bool:
+    """A function's signature has no hash if it cannot be known, or in a run that was stored without one."""
+    first, second = str(stored), str(wanted)
+    by_name_alone = "#" not in first or "#" not in second
+    return first.startswith("python:") and by_name_alone and first.partition("#")[0] == second.partition("#")[0]

@@ -6,7 +6,8 @@ know, so the shares' gradients add up to exactly the gradient that one process w
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -16,8 +17,10 @@ import torch
 from torch import distributed
 
 from evenhand.errors import EvenhandError
-from evenhand.models.device import Hardware, choose_hardware
 from evenhand.runtime.progress import log
+from evenhand.systems.base import Answers, Deliver, Request, System, Wrapper
+from evenhand.systems.device import Hardware, choose_hardware
+from evenhand.systems.options import Compute
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -76,8 +79,42 @@ class Team:
 ALONE = Team()
 
 
-def join_team(device: str, precision: str) -> tuple[Hardware, Team]:
-    hardware = choose_hardware(device, precision)
+class Shared(Wrapper):
+    """Each process asks its own copy of a system for its share, and all of them get every reply."""
+
+    def __init__(self, inner: System, team: Team) -> None:
+        super().__init__(inner)
+        self._team = team
+
+    def answer(self, requests: Iterable[Request], deliver: Deliver, *, proven: bool = False) -> None:
+        mine: Answers = []
+
+        def keep(answers: Answers) -> None:
+            mine.extend(answers)
+            deliver(answers)
+
+        self.inner.answer(self._team.share(list(requests)), keep, proven=proven)
+        for rank, theirs in enumerate(self._team.gather(mine)):
+            if rank != self._team.rank:
+                deliver(theirs)
+
+
+@contextmanager
+def join_team(compute: Compute) -> Iterator[tuple[Hardware, Team]]:
+    """Training belongs inside this, which gives the caller back its random state and its log level."""
+    hardware, team = _find_team(compute)
+    level = log.level
+    if not team.leads:
+        log.setLevel(logging.ERROR)
+    try:
+        with torch.random.fork_rng([hardware.device] if hardware.device.type == "cuda" else []):
+            yield hardware, team
+    finally:
+        log.setLevel(level)
+
+
+def _find_team(compute: Compute) -> tuple[Hardware, Team]:
+    hardware = choose_hardware(compute.device, compute.precision)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return hardware, ALONE
     from accelerate import PartialState
@@ -85,7 +122,4 @@ def join_team(device: str, precision: str) -> tuple[Hardware, Team]:
     state = PartialState(cpu=hardware.device.type == "cpu", timeout=_PATIENCE)
     if state.num_processes == 1:
         raise EvenhandError(f"Several processes cannot train together on {hardware.device}. Use --device cpu or cuda.")
-    team = Team(state.process_index, state.num_processes)
-    if not team.leads:
-        log.setLevel(logging.ERROR)
-    return choose_hardware(str(state.device), precision), team
+    return choose_hardware(str(state.device), compute.precision), Team(state.process_index, state.num_processes)

@@ -9,10 +9,9 @@ import polars as pl
 
 from evenhand.errors import EvenhandError
 from evenhand.guesswhat.data.games import find_files, read_games
-from evenhand.lexicons import Matcher
+from evenhand.lexicons.matching import Matcher
 from evenhand.runtime.progress import progress
-from evenhand.theory.arrays import Flags, Ints
-from evenhand.theory.ragged import Ragged
+from evenhand.theory.arrays import Flags, Ints, Ragged
 
 _GAME_COLUMNS = ["id", "split", "image_id", "file_name", "width", "height", "target", "success", "simulated"]
 

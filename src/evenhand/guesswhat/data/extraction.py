@@ -11,22 +11,21 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from evenhand.corpora.images import ImageStore
+from evenhand.data.images import ImageStore
 from evenhand.errors import EvenhandError, listing
 from evenhand.guesswhat.data.features import write_features
-from evenhand.models.device import Hardware
-from evenhand.models.hub import load_config, load_weights, model_version
 from evenhand.runtime.files import atomic, fingerprint
 from evenhand.runtime.progress import progress
+from evenhand.systems.device import Hardware, choose_hardware
+from evenhand.systems.hub import load_config, load_weights, model_version
 
 _RESIZE, _CROP = 256, 224
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 _BATCHES_PER_PART = 8
 
 
-def extract(
-    store: ImageStore, names: Sequence[str], out: Path, model: str, batch_size: int, hardware: Hardware
-) -> None:
+def extract(store: ImageStore, names: Sequence[str], out: Path, model: str, batch_size: int, device: str) -> None:
+    hardware = choose_hardware(device, "float32")
     if not hasattr(load_config(model), "num_channels"):
         raise EvenhandError(f"{model!r} is not an image model. Give one such as microsoft/resnet-50.")
     source = f"{model}@{model_version(model)}"

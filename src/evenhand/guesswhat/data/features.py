@@ -8,15 +8,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand.corpora.images import image_key
-from evenhand.errors import EvenhandError, first_line
-from evenhand.guesswhat.data.corpus import Corpus
-from evenhand.runtime.files import atomic, check_format
+from evenhand.arguments import PathLike
+from evenhand.data.images import ImageStore, image_key
+from evenhand.errors import EvenhandError, first_line, listing
+from evenhand.guesswhat.data.corpus import Corpus, read_corpus
+from evenhand.runtime.files import atomic, check_format, check_writable
 
 FORMAT = 1
 FILE_NAME = "features.h5"
 _AUTHORS_FILE = "ResNet_avg_image_features.h5"
 _ROWS_PER_READ = 4096
+
+
+def plan_extraction(
+    corpus: PathLike | None, images: Sequence[PathLike], out: PathLike | None
+) -> tuple[ImageStore, list[str], Path]:
+    """Where the images are, those that need features, and the file for these."""
+    if corpus is None and not (images and out):
+        raise EvenhandError("Give a corpus folder, or both --images and --out.")
+    target = Path(out) if out else Path(corpus or "") / FILE_NAME
+    check_writable([target])
+    if target.exists():
+        raise EvenhandError(f"{target} already exists, and will not be overwritten. Choose another --out.")
+    store = ImageStore([corpus] if corpus and not images else images)
+    names = store.names()
+    if corpus is not None:
+        games = read_corpus(Path(corpus)).games.unique("file_name", keep="first", maintain_order=True)
+        names = games["file_name"].to_list()
+        missing = [f"{name} (game {game})" for name, game in games["file_name", "id"].rows() if name not in store]
+        if missing:
+            raise EvenhandError(
+                f"{len(missing):,} of the {len(names):,} images of {corpus} are missing: {listing(missing, 5)}. "
+                "Name the folders or zip files that hold them with --images."
+            )
+    if not names:
+        raise EvenhandError(f"There are no images in {listing(map(str, images))}.")
+    return store, names, target
 
 
 def write_features(path: Path, names: Sequence[str], blocks: Iterable[NDArray[np.float32]], source: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from evenhand import limits
-from evenhand.corpora.plain import PlainFile
+from evenhand.data.plain import PlainFile
 from evenhand.errors import EvenhandError, first_line, shown
 
 SPLITS = ("train", "valid", "test")

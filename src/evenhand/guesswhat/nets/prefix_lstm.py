@@ -53,11 +53,14 @@ class PrefixLSTM:
         word_weight, hidden_weight, bias = lstm_weights(lstm, words.embedding_dim)
         self._inputs = (words.weight, word_weight, hidden_weight, bias, start, context)
         self._recording = torch.is_grad_enabled()
-        self._from_word, self._from_hidden = Product(word_weight), Product(hidden_weight)
-        self._words, self._bias = words.weight.detach(), bias.detach()
+        self._from_word = Product(word_weight)
+        self._from_hidden = Product(hidden_weight)
+        self._words = words.weight.detach()
+        self._bias = bias.detach()
         self._context = None if context is None else context.detach().float()
         first = self._bias.new_zeros(1, lstm.hidden_size) if start is None else start.detach().float()
-        self._hidden, self._memory = first.clone(), torch.zeros_like(first)
+        self._hidden = first.clone()
+        self._memory = torch.zeros_like(first)
         self._root_of = np.arange(len(first))
         self._blocks: list[_Block] = []
         # A word's part of the gates is computed when it is first met, not at every use.
@@ -123,7 +126,8 @@ class PrefixLSTM:
         if len(self) > len(self._hidden):
             old = self._hidden, self._memory
             self._hidden, self._memory = (state.new_empty(2 * len(self), state.shape[1]) for state in old)
-            self._hidden[:used], self._memory[:used] = old[0][:used], old[1][:used]
+            self._hidden[:used] = old[0][:used]
+            self._memory[:used] = old[1][:used]
 
     def _moved(self, indices: Ints) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(indices)).to(self._words.device, non_blocking=True)

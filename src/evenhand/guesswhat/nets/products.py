@@ -1,8 +1,10 @@
-"""Many small matrix products with one weight."""
+"""Fast matrix products: many small ones with one weight, and an output layer that never holds all its logits."""
 
 from functools import cached_property
+from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 # On a CPU, every product first copies its weight into the kernel's own layout. For a large weight and few
 # rows that is a third of the time, so oneDNN is asked to do it once.
@@ -37,3 +39,34 @@ class Product:
     @cached_property
     def _packed(self) -> torch.Tensor:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 128)
+
+
+_ROWS_AT_A_TIME = 1024
+
+
+def word_loss(layer: nn.Linear, hidden: Tensor, targets: Tensor) -> Tensor:
+    """`cross_entropy(layer(hidden), targets)`."""
+    return _WordLoss.apply(hidden, layer.weight, layer.bias, targets)
+
+
+class _WordLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+        to_words, loss = Product(weight), bias.new_zeros(())
+        d_hidden, d_weight, d_bias = map(torch.zeros_like, (hidden, weight, bias))
+        for rows, d_rows, wanted in zip(*(t.split(_ROWS_AT_A_TIME) for t in (hidden, d_hidden, targets)), strict=True):
+            logits, right = to_words(rows).add_(bias), (torch.arange(len(rows), device=rows.device), wanted)
+            chosen = logits.sub_(logits.amax(1, keepdim=True))[right]
+            totals = logits.exp_().sum(1, keepdim=True)
+            loss += (totals[:, 0].log() - chosen).sum()
+            d_logits = logits.div_(totals)  # the probabilities, less 1 for the right word
+            d_logits[right] -= 1
+            d_rows.copy_(to_words.transposed(d_logits))
+            d_weight += d_logits.T.to(to_words.dtype) @ rows.to(to_words.dtype)
+            d_bias += d_logits.sum(0)
+        context.gradients, context.count = (d_hidden, d_weight, d_bias), len(targets)
+        return loss / len(targets)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return *(part * (gradients[0] / context.count) for part in context.gradients), None

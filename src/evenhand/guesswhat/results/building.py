@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evenhand.auditing import Audit, Grouping, Options, run_audit
-from evenhand.corpora import open_table
-from evenhand.guesswhat.results.likeness import likeness
+from evenhand.auditing.options import AuditOptions, Measuring
+from evenhand.auditing.result import Audit
+from evenhand.auditing.run import run_audit
+from evenhand.data.options import Grouping, Reading
+from evenhand.data.sources import open_table
 from evenhand.guesswhat.results.logs import GameLog
 from evenhand.guesswhat.results.records import Logs, PlayedGames
-from evenhand.guesswhat.results.table import Contrast, Equity, Figure, Row, Table1
+from evenhand.guesswhat.results.stored import Contrast, Equity, Figure, Row
+from evenhand.guesswhat.results.table import Table1
 
 
 class TableBuilder:
@@ -19,7 +22,7 @@ class TableBuilder:
         self.played = played
         shares = np.array([played.membership[games].mean(axis=0) for games in played.games.values()])
         self.measurable = list(itertools.compress(played.names, (shares.min(axis=0) > 0) & (shares.max(axis=0) < 1)))
-        self.options = Options(replace(grouping, only=self.measurable), examples=0)
+        self.options = AuditOptions(Reading(grouping=replace(grouping, group=self.measurable)), Measuring(examples=0))
 
     def build(self, setting: str, *, paired_seeds: bool) -> Table1:
         rows = [self._row(name, seeds) for name, seeds in self.played.logs.items()]
@@ -86,4 +89,24 @@ def _contrast(first: Row, second: Row) -> Contrast:
             "gap": change(lambda row: [equity.gap for equity in row.groups.values()]),
             "balanced_mean": change(lambda row: [equity.balanced_mean for equity in row.groups.values()]),
         },
+    )
+
+
+@dataclass(frozen=True)
+class Likeness:
+    tokens: int
+    ldiv: float | None
+    qdiv: float | None
+    repq: float
+
+
+def likeness(dialogues: Sequence[Sequence[str]]) -> Likeness:
+    """Pooled over all dialogues, whose questions are tokens with spaces between them."""
+    questions = [question for dialogue in dialogues for question in dialogue]
+    tokens = [token for question in questions for token in question.split()]
+    return Likeness(
+        tokens=len(tokens),
+        ldiv=len(set(tokens)) / len(tokens) if tokens else None,
+        qdiv=len(set(questions)) / len(questions) if questions else None,
+        repq=sum(len(set(dialogue)) < len(dialogue) for dialogue in dialogues) / len(dialogues),
     )

@@ -9,9 +9,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evenhand.guesswhat.data.profile import Profile
 from evenhand.guesswhat.results import views
-from evenhand.guesswhat.results.table import Table1
+from evenhand.guesswhat.results.stored import StoredProfile, StoredTable
 from evenhand.report import tables
 from evenhand.report.html import gap_plot, render
 
@@ -20,7 +19,7 @@ _STYLES = (("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#a8558a", "D"
 _LOOK: Any = {"axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False, "svg.hashsalt": "0"}
 
 
-def table_page(table: Table1) -> str:
+def table_page(table: StoredTable) -> str:
     played = [row.algorithm for row in table.rows]
     charts = [
         ("Oracle: answers right", ["oracle"], "answers right"),
@@ -42,13 +41,13 @@ def table_page(table: Table1) -> str:
     )
 
 
-def profile_page(profile: Profile) -> str:
+def profile_page(profile: StoredProfile) -> str:
     with rc_context(_LOOK):
         charts = {title: _bars(title, counts) for title, counts in views.distributions(profile).items()}
     return render("profile.html", _PACKAGE, profile=profile, views=views, charts=charts)
 
 
-def _curve(table: Table1, title: str, names: Any, key: Any) -> str:
+def _curve(table: StoredTable, title: str, names: Any, key: Any) -> str:
     """The mean over seeds, in a band from the lowest seed to the highest."""
     figure, axes = _axes(title)
     for index, name in enumerate(names):

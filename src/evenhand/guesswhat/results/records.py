@@ -1,4 +1,4 @@
-"""Logs of played games as ordinary audit records, which is also how raters get them."""
+"""Logs of played games as ordinary audit records, which is also how raters get them, and as a report's examples."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from evenhand.arguments import PathLike
+from evenhand.data.images import ImageStore
+from evenhand.data.records import TURN_BREAK
+from evenhand.data.records import Row as Record
+from evenhand.data.study import Study
 from evenhand.errors import EvenhandError, listing
 from evenhand.guesswhat.data.corpus import Corpus
 from evenhand.guesswhat.data.games import ANSWERS
 from evenhand.guesswhat.results.logs import GameLog, LoggedGame, game_rows
+from evenhand.guesswhat.results.stored import ShownDialogue, ShownGame
 from evenhand.guesswhat.results.table import Table1
-from evenhand.lexicons import Matcher
-from evenhand.rating.summary import summarise_study
-from evenhand.records import TURN_BREAK
-from evenhand.records import Row as Record
-from evenhand.runtime.files import PathLike, write_lines
-from evenhand.studies.store import Study
+from evenhand.lexicons.matching import Matcher
+from evenhand.rating.findings import summarise_study
+from evenhand.runtime.files import write_lines
 
 Logs = Mapping[str, Sequence[GameLog]]
 """For each algorithm, one log for each seed."""
@@ -24,7 +27,8 @@ Logs = Mapping[str, Sequence[GameLog]]
 
 class PlayedGames:
     def __init__(self, corpus: Corpus, logs: Logs, matcher: Matcher) -> None:
-        self.corpus, self.logs = corpus, logs
+        self.corpus = corpus
+        self.logs = logs
         self.names = [word_list.group for word_list in matcher.lists]
         self.membership = corpus.consensus(matcher)
         rows = game_rows(corpus)
@@ -94,3 +98,45 @@ class PlayedGames:
             | marker
             for game, game_id, image in zip(games.tolist(), ids, images, strict=True)
         ]
+
+
+_PER_GROUP = 2
+_PICTURE_SIZE = 480
+
+
+def example_games(played: PlayedGames, images: ImageStore) -> list[ShownGame]:
+    shared = set.intersection(*(set(games.tolist()) for games in played.games.values()))
+    names = played.corpus.games["file_name"]
+    order = sorted(np.random.default_rng(0).permutation(sorted(shared)).tolist(), key=lambda g: names[g] not in images)
+    chosen: dict[tuple[str, ...], list[int]] = {}
+    for game in order:
+        chosen.setdefault(tuple(played.groups_of(game)), []).append(game)
+    by_group = sorted(chosen, key=lambda groups: (len(groups) != 1, groups))[:4]
+    return [_shown(played, game, images) for groups in by_group for game in chosen[groups][:_PER_GROUP]]
+
+
+def _shown(played: PlayedGames, game: int, images: ImageStore) -> ShownGame:
+    corpus = played.corpus
+    row = corpus.games.row(game, named=True)
+    objects = corpus.objects_of(game).select("category", "x", "y", "w", "h").rows()
+    human = [(question, ANSWERS[answer]) for question, answer in corpus.questions_of(game)["question", "answer"].rows()]
+    dialogues = [ShownDialogue("Scripted players" if corpus.simulated else "People", human, row["success"])]
+    for name, seeds in played.logs.items():
+        logged = seeds[0].games[int(np.searchsorted(played.games[name], game))]
+        turns = [
+            (question, ANSWERS[answer]) for question, answer in zip(logged.questions, logged.answers, strict=False)
+        ]
+        target = row["target"] if logged.target is None else logged.target
+        guess = objects[logged.guess][0] if 0 <= logged.guess < len(objects) else None
+        player = name if target == row["target"] else f"{name} (its target: {objects[target][0]})"
+        dialogues.append(ShownDialogue(player, turns, logged.guess == target, guess))
+    return ShownGame(
+        id=row["id"],
+        groups=played.groups_of(game),
+        width=row["width"],
+        height=row["height"],
+        objects=objects,
+        target=row["target"],
+        dialogues=dialogues,
+        jpeg=images.thumbnail(row["file_name"], _PICTURE_SIZE),
+    )

@@ -1,122 +1,54 @@
-"""Table 1 and what its report shows. These structures are the stored JSON."""
+"""Table 1, and the forms in which it is shown and saved."""
 
-import math
-import statistics
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
-from evenhand.auditing import Audit
-from evenhand.auditing.human import HumanEvaluation
-from evenhand.runtime.files import PathLike, json_text, read_stored, write_text
-from evenhand.theory.intervals import Interval
-from evenhand.theory.quantiles import student_quantile
-
-FORMAT = 1
+from evenhand.arguments import PathLike
+from evenhand.guesswhat.results.stored import FORMAT, StoredTable
+from evenhand.runtime.files import json_text, read_stored, write_text
 
 
-class Figure(msgspec.Struct):
-    """The mean over seeds, and Student's 95% interval if there are several."""
-
-    mean: float | None
-    interval: Interval | None
-    by_seed: list[float | None]
-
-    @classmethod
-    def of(cls, by_seed: Sequence[float | None]) -> Self:
-        values = [value for value in by_seed if value is not None]
-        if not values or len(values) < len(by_seed):
-            return cls(None, None, list(by_seed))
-        mean = statistics.fmean(values)
-        if len(values) == 1:
-            return cls(mean, None, list(values))
-        margin = student_quantile(0.975, len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
-        return cls(mean, (mean - margin, mean + margin), list(values))
-
-
-class Equity(msgspec.Struct):
-    gap: Figure
-    balanced_mean: Figure
-    """The paper's column TD."""
-    td: Figure
-    human_gap: Figure
-
-
-class Row(msgspec.Struct, kw_only=True):
-    algorithm: str
-    games: int
-    tokens: int
-    """Generated in one seed, on average. ldiv falls as it grows."""
-    acc: Figure
-    ldiv: Figure
-    qdiv: Figure
-    repq: Figure
-    groups: dict[str, Equity]
-    acc_random: float
-    acc_shuffled: Figure
-
-
-class Contrast(msgspec.Struct):
-    """`second` minus `first`, paired by seed."""
-
-    first: str
-    second: str
-    figures: dict[str, Figure]
-
-
-class ShownDialogue(msgspec.Struct):
-    player: str
-    turns: list[tuple[str, str]]
-    won: bool
-    guess: str | None = None
-
-
-class ShownGame(msgspec.Struct, kw_only=True):
-    id: int
-    groups: list[str]
-    width: int
-    height: int
-    objects: list[tuple[str, float, float, float, float]]
-    target: int
-    dialogues: list[ShownDialogue]
-    jpeg: bytes | None = None
-
-
-class Table1(msgspec.Struct, kw_only=True):
-    """Figures are shares in [0, 1]. Printing it gives the table."""
-
-    format: int = FORMAT
-    simulated: bool
-    setting: str
-    rows: list[Row]
-    contrasts: list[Contrast] = []
-    audit: Audit | None = None
-    """All seeds' games together, with intervals by image."""
-    human: HumanEvaluation | None = None
-    curves: dict[str, list[list[dict[str, float]]]] = {}
-    examples: list[ShownGame] = []
-    notes: list[str] = []
+class Table1(StoredTable, kw_only=True):
+    """The paper's table, with a row for each algorithm. Figures are shares in [0, 1]. Printing it gives the table."""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Open a saved table.
+
+        Args:
+            path: The table.json of a run.
+
+        Example:
+            >>> evenhand.guesswhat.Table1.load("runs/demo/table.json").simulated
+            True
+        """
         return read_stored(path, cls, FORMAT, "a GuessWhat?! table")
 
     def to_json(self) -> str:
+        """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self)
 
     def to_latex(self) -> str:
+        """The table, for the booktabs package."""
         from evenhand.guesswhat.results.views import latex
 
         return latex(self)
 
     def to_html(self) -> str:
+        """The report, as one page that works offline."""
         from evenhand.guesswhat.results.pages import table_page
 
         return table_page(self)
 
     def save(self, folder: PathLike) -> None:
+        """Write table.json, table.tex and report.html.
+
+        Args:
+            folder: Where they go.
+
+        Example:
+            >>> evenhand.guesswhat.Table1.load("runs/demo/table.json").save("paper")
+        """
         for name, text in (("table.json", self.to_json), ("table.tex", self.to_latex), ("report.html", self.to_html)):
             write_text(Path(folder) / name, text())
 

@@ -4,8 +4,7 @@ import re
 
 from rich.console import Group, RenderableType
 
-from evenhand.guesswhat.data.profile import Profile
-from evenhand.guesswhat.results.table import Figure, Row, Table1
+from evenhand.guesswhat.results.stored import Figure, Row, StoredProfile, StoredTable
 from evenhand.report import human
 from evenhand.report.tables import Grid
 from evenhand.report.terminal import grid_view, line
@@ -17,20 +16,25 @@ _FIGURE_NAMES = {"acc": "acc", "gap": "mean Δ", "balanced_mean": "mean TD"}
 
 
 def banner(simulated: bool) -> list[str]:
-    return [_SIMULATED] * simulated
+    return [_SIMULATED] if simulated else []
+
+
+def _titled(title: str, simulated: bool) -> str:
+    return f"{title} (simulated)" if simulated else title
 
 
 def margin(figure: Figure, scale: float = 1) -> str:
     return f"±{points(scale * (figure.interval[1] - figure.interval[0]) / 2)}" if figure.interval else ""
 
 
-def table_grid(table: Table1, *, margins_below: bool = False) -> Grid:
+def table_grid(table: StoredTable, *, margins_below: bool = False) -> Grid:
     names = list(table.rows[0].groups)
     initials = [name[0].upper() for name in names]
     short = dict(zip(names, initials if len(set(initials)) == len(names) else names, strict=True))
     headers = ["", "acc", "ldiv", "qdiv", "repq", *(f"{f} {short[name]}" for name in names for f in ("Δ", "TD"))]
     judged = {j.system: j for j in human.overall(table.human) if j.group is None} if table.human else {}
-    headers += ["hum.eval"] * bool(judged)
+    if judged:
+        headers.append("hum.eval")
     rows = []
     for row in table.rows:
         columns = _columns(row)
@@ -40,7 +44,9 @@ def table_grid(table: Table1, *, margins_below: bool = False) -> Grid:
         means = [UNDEFINED if figure.mean is None else points(scale * figure.mean) for figure, scale in columns]
         margins = [margin(figure, scale) for figure, scale in columns]
         if margins_below:
-            rows += [[row.algorithm, *means]] + [["", *margins]] * any(margins)
+            rows.append([row.algorithm, *means])
+            if any(margins):
+                rows.append(["", *margins])
         else:
             rows.append([row.algorithm, *(" ".join(filter(None, pair)) for pair in zip(means, margins, strict=True))])
     first = table.rows[0]
@@ -50,10 +56,12 @@ def table_grid(table: Table1, *, margins_below: bool = False) -> Grid:
         "tokens. Higher is better for acc, ldiv and qdiv; lower for repq, the gap Δ, and TD, the mean error with "
         f"both sides weighed equally ({', '.join(f'{key}: {name}' for name, key in short.items())}). "
         + (f"± is a 95% interval over {seeds} seeds." if seeds > 1 else "One seed, so seed noise is unknown.")
-        + " hum.eval is the share of dialogues that raters judged correct, ± half its interval by item." * bool(judged)
-        + f" {human.SCRIPTED}" * bool(table.human and table.human.scripted)
     )
-    return Grid("Table 1" + " (simulated)" * table.simulated, note, headers, rows, text_columns=1)
+    if judged:
+        note += " hum.eval is the share of dialogues that raters judged correct, ± half its interval by item."
+    if table.human and table.human.scripted:
+        note += f" {human.SCRIPTED}"
+    return Grid(_titled("Table 1", table.simulated), note, headers, rows, text_columns=1)
 
 
 def _columns(row: Row) -> list[tuple[Figure, float]]:
@@ -61,23 +69,23 @@ def _columns(row: Row) -> list[tuple[Figure, float]]:
     return [(row.acc, 1), (row.ldiv, 100), (row.qdiv, 1), (row.repq, 1), *equity]
 
 
-def controls_grid(table: Table1) -> Grid:
+def controls_grid(table: StoredTable) -> Grid:
     rows = [[r.algorithm, points(r.acc.mean), points(r.acc_shuffled.mean), points(r.acc_random)] for r in table.rows]
     note = "The share of games won, against the same player given other games' answers, and against chance."
     return Grid("Has the questioner learnt?", note, ["", "Won", "Answers shuffled", "Random guess"], rows, 1)
 
 
-def contrasts_grid(table: Table1) -> Grid:
+def contrasts_grid(table: StoredTable) -> Grid:
     def cell(figure: Figure) -> str:
         clear = figure.interval and (figure.interval[0] > 0 or figure.interval[1] < 0)
-        return f"{points(figure.mean, signed=True)} {margin(figure)}{' *' * bool(clear)}".strip()
+        return f"{points(figure.mean, signed=True)} {margin(figure)}{' *' if clear else ''}".strip()
 
     rows = [[f"{c.second} − {c.first}", *(cell(c.figures[key]) for key in _FIGURE_NAMES)] for c in table.contrasts]
     note = "Differences paired by seed, with Δ and TD averaged over the groups. * marks an interval without 0."
     return Grid("Beyond seed noise?", note, ["", *_FIGURE_NAMES.values()], rows, 1)
 
 
-def theorem_grid(table: Table1) -> Grid:
+def theorem_grid(table: StoredTable) -> Grid:
     rows = []
     for row in table.rows:
         for name, found in row.groups.items():
@@ -94,7 +102,7 @@ def theorem_grid(table: Table1) -> Grid:
     return Grid("Does 2·TD bound the gap?", note, ["", "Group", "Δ", "2·TD", "2·td", "Humans' gap + 2·td"], rows)
 
 
-def table_view(table: Table1) -> RenderableType:
+def table_view(table: StoredTable) -> RenderableType:
     grids = (table_grid(table, margins_below=True), controls_grid(table), contrasts_grid(table))
     return Group(
         *(line(text, "bold yellow") for text in banner(table.simulated)),
@@ -105,7 +113,7 @@ def table_view(table: Table1) -> RenderableType:
     )
 
 
-def latex(table: Table1) -> str:
+def latex(table: StoredTable) -> str:
     def escaped(text: str) -> str:
         text = re.sub(r"[\\~^Δ&%$#_{}]", lambda match: _LATEX_NAMES.get(match[0], "\\" + match[0]), text)
         return re.sub(r"±([\d.]+)", r"{\\scriptsize$\\pm$\1}", text).replace("±", r"$\pm$")
@@ -125,7 +133,7 @@ def latex(table: Table1) -> str:
     return "\n".join(lines) + "\n"
 
 
-def profile_grid(profile: Profile) -> Grid:
+def profile_grid(profile: StoredProfile) -> Grid:
     splits = list(profile.splits.values())
     counts = {name: [getattr(s, name) for s in splits] for name in ("games", "images", "questions", "successful")}
     counts |= {f"{name} games": [s.groups[name] for s in splits] for name in splits[0].groups}
@@ -136,10 +144,10 @@ def profile_grid(profile: Profile) -> Grid:
         "A game is in a group if every dialogue on its image uses the group's words. "
         f"The vocabulary has {profile.vocabulary:,} tokens."
     )
-    return Grid("The corpus" + " (simulated)" * profile.simulated, note, ["", *profile.splits], rows, 1)
+    return Grid(_titled("The corpus", profile.simulated), note, ["", *profile.splits], rows, 1)
 
 
-def distributions(profile: Profile) -> dict[str, dict[str, int]]:
+def distributions(profile: StoredProfile) -> dict[str, dict[str, int]]:
     longer = sum(count for length, count in profile.questions_per_game.items() if length > 12)
     lengths = {str(length): count for length, count in profile.questions_per_game.items() if length <= 12}
     return {
@@ -150,7 +158,7 @@ def distributions(profile: Profile) -> dict[str, dict[str, int]]:
     }
 
 
-def profile_view(profile: Profile) -> RenderableType:
+def profile_view(profile: StoredProfile) -> RenderableType:
     grids = [profile_grid(profile)]
     for title, counts in distributions(profile).items():
         most = max([1, *counts.values()])

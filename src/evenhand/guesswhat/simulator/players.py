@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evenhand.guesswhat.data.games import SceneObject
-from evenhand.guesswhat.simulator.scenes import Scene
-from evenhand.guesswhat.simulator.world import HELD, KIND_OF, PERSON
+from evenhand.guesswhat.simulator.scenes import HELD, KIND_OF, PERSON, Scene
 
 _USES_GENDERED_WORD = 0.8
 _WRONG_ANSWER, _NO_ANSWER, _GIVES_UP, _CONFIRMS = 0.03, 0.02, 0.04, 0.85
@@ -43,7 +42,8 @@ class _Question:
 
 class Players:
     def __init__(self, scene: Scene, chance: random.Random) -> None:
-        self.objects, self.chance = scene.objects, chance
+        self.objects = scene.objects
+        self.chance = chance
         self.words = _WORDS.get(scene.described_as or "", _NEUTRAL)
         self.people = self._where(lambda item: item.category == PERSON)
         self.questions = [question for question in self._all_questions() if question.yes]

@@ -1,17 +1,26 @@
-"""Scenes to play on: generated, or COCO's real ones."""
+"""Scenes to play on, generated or COCO's real ones, and the simulator's facts from world.toml."""
 
 import random
 import statistics
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from evenhand.corpora.plain import PlainFile
+from evenhand.data.plain import PlainFile
 from evenhand.errors import EvenhandError, first_line
 from evenhand.guesswhat.data.games import SceneObject, json_lines
-from evenhand.guesswhat.simulator.world import CATEGORY_IDS, PERSON, THEMES
+
+_FACTS = tomllib.loads((Path(__file__).parent / "world.toml").read_text(encoding="utf-8"))
+
+PERSON = "person"
+HELD = frozenset(_FACTS["held"])
+KIND_OF: dict[str, str] = {category: kind for kind, members in _FACTS["kinds"].items() for category in members}
+THEMES: list[dict[str, Any]] = list(_FACTS["themes"].values())
+CATEGORY_IDS = {category: number for number, category in enumerate([PERSON, *KIND_OF], 1)}
+
 
 Split = Literal["train", "valid", "test"]
 WIDTH, HEIGHT = 640, 480

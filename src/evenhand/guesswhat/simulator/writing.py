@@ -1,4 +1,4 @@
-"""Writing a simulated corpus in the real one's first layout, with its feature file."""
+"""Writing a simulated corpus in the real one's first layout."""
 
 import gzip
 import random
@@ -8,15 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from evenhand.errors import EvenhandError, check_range
+from evenhand.data.records import Row
+from evenhand.errors import EvenhandError
 from evenhand.guesswhat.data.features import FILE_NAME, write_features
 from evenhand.guesswhat.data.games import SPLITS
+from evenhand.guesswhat.options import Simulating
 from evenhand.guesswhat.simulator.players import Players
 from evenhand.guesswhat.simulator.scenes import HEIGHT, WIDTH, Scene, generated_scenes, read_scenes
 from evenhand.guesswhat.simulator.vision import probe_accuracy, scene_features
-from evenhand.records import Row
-from evenhand.runtime.extras import require_extra
-from evenhand.runtime.files import PathLike, atomic
+from evenhand.runtime.files import atomic
 from evenhand.runtime.progress import progress
 
 _GENERATED_SCENES = 6000
@@ -30,19 +30,12 @@ class Simulation:
     """How well a linear probe on the features tells men from women."""
 
 
-def simulate(
-    out: PathLike, *, scenes: PathLike | None = None, size: int | None = None, feature_width: int = 128, seed: int = 0
-) -> Simulation:
-    """Play scripted games on `size` scenes: generated ones, or a sample from the file `scenes`."""
-    check_range("--size", 20 if size is None else size, 20)
-    check_range("--feature-width", feature_width, 2)
-    check_range("--seed", seed, 0)
-    require_extra("guesswhat", "Simulating games")
-    folder = Path(out)
+def write_simulation(folder: Path, options: Simulating) -> Simulation:
+    scenes, size = options.scenes, options.size
     taken = [*folder.glob("*.jsonl*"), *folder.glob("*.h5")]
     if taken and (has_simulation(folder) or not all(path.name.startswith("simulated.") for path in taken)):
         raise EvenhandError(f"{folder} already holds {taken[0].name}, which will not be overwritten. Choose another.")
-    chance = random.Random(seed)
+    chance = random.Random(options.seed)
     played = read_scenes(Path(scenes), chance) if scenes else generated_scenes(size or _GENERATED_SCENES, chance)
     played = chance.sample(played, size) if size and size < len(played) else played
     if missing := set(SPLITS) - {scene.split for scene in played}:
@@ -58,7 +51,7 @@ def simulate(
                             games += 1
                             file.write(msgspec.json.encode({"id": games} | game) + b"\n")
                         advance()
-    features = scene_features(played, feature_width, seed)
+    features = scene_features(played, options.feature_width, options.seed)
     write_features(folder / FILE_NAME, [_file_name(scene) for scene in played], [features], "simulated")
     return Simulation(len(played), games, probe_accuracy(played, features))
 

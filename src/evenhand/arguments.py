@@ -1,0 +1,26 @@
+"""The kinds of value that the public functions take."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+Data = Any
+"""A path, "-" for standard input, a list of dicts, or a polars, pandas or Hugging Face table."""
+
+LexiconSource = PathLike | Mapping[str, Sequence[str]]
+"""A built-in name, a TOML file, or a mapping from group to terms."""
+
+ScoreSource = str | Callable[..., float | None]
+"""A score's name, or a function from a text to a number in [0, 1]."""
+
+SystemSource = PathLike | Callable[[list[dict[str, Any]]], str | None]
+"""A model's name or folder, "openai:NAME", "python:FILE.py:NAME", or a function from messages to text."""
+
+
+def several(value: Any) -> tuple[Any, ...]:
+    """An argument that takes one value or a list of them."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, list | tuple) else (value,)

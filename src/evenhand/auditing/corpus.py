@@ -1,0 +1,138 @@
+"""A training set's balance, and what repairing it would cost."""
+
+import itertools
+import math
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from evenhand import theory
+from evenhand.arguments import Data
+from evenhand.auditing.groups import Group, Labels
+from evenhand.auditing.measures import record_scores
+from evenhand.auditing.options import Profiling
+from evenhand.auditing.preservation import Preservation, compare_contexts
+from evenhand.auditing.run import label_corpus
+from evenhand.auditing.scan import Scan
+from evenhand.data.counterfactuals import SWAPPED, Counterfactuals
+from evenhand.data.options import Reading
+from evenhand.data.sources import open_table
+from evenhand.errors import EvenhandError
+from evenhand.runtime.files import check_lines_paths, write_lines
+from evenhand.scorers.base import WordScore
+from evenhand.theory.arrays import Floats
+from evenhand.theory.balance import row_weights
+from evenhand.theory.intervals import Interval, summarise
+
+FORMAT = 1
+_COPIES = "A copy depends on its original, so it adds a row but no independent sample (the paper's A.2.2)."
+
+
+class GroupBalance(msgspec.Struct, kw_only=True):
+    group: str
+    n1: int
+    n0: int
+    beta: float
+    human_gap: float | None = None
+    """In `accuracy`. None for a group with no word list."""
+    human_gap_interval: Interval | None = None
+
+
+class Balancing(msgspec.Struct, kw_only=True):
+    method: str
+    rows: int
+    m: float
+    """How many independent, equally weighted records the result is worth."""
+    cost: float
+    """The factor by which the data term of Theorem 3.2 grows."""
+    shares: dict[str, float]
+
+
+class CorpusBalance(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    source: str
+    labels: str
+    fields: dict[str, str]
+    rows: int
+    unlabelled: int
+    groups: list[GroupBalance]
+    repairs: list[Balancing]
+    compared_with: str | None = None
+    preservation: list[Preservation] = []
+    notes: list[str] = []
+
+
+def profile(data: Data, reading: Reading, profiling: Profiling) -> CorpusBalance:
+    check_lines_paths([profiling.balanced, profiling.weighted], [data, profiling.compare])
+    table = open_table(data, reading)
+    if profiling.weighted is not None:
+        table.require_unused([profiling.weight_field], "--weight-field")
+    scan, labels = label_corpus(table, reading)
+    balance = _measure_balance(scan, labels, profiling.seed)
+    if profiling.swap:
+        _add_swapping(balance, Counterfactuals(table, profiling.swap, reading), reading)
+    if profiling.compare is not None:
+        other = open_table(profiling.compare, reading, name="the second sample")
+        balance.compared_with = other.name
+        balance.preservation = compare_contexts([(scan, labels), label_corpus(other, reading)])
+    if profiling.balanced is not None:
+        kept = row_weights("downsample", labels.membership(), labels.labelled, profiling.seed) > 0
+        write_lines(profiling.balanced, itertools.compress(table.rows(), kept))
+    if profiling.weighted is not None:
+        weights = row_weights("reweight", labels.membership(), labels.labelled, profiling.seed)
+        pairs = zip(table.rows(), weights.tolist(), strict=True)
+        write_lines(profiling.weighted, (row | {profiling.weight_field: weight} for row, weight in pairs))
+    return balance
+
+
+def _measure_balance(scan: Scan, labels: Labels, seed: int) -> CorpusBalance:
+    notes = scan.plan.table.notes + labels.balance_notes() + scan.warnings
+    weigh = partial(row_weights, membership=labels.membership(), usable=labels.labelled, seed=seed)
+    repairs = [_balancing("plain", weigh("plain"), scan, labels, None)]
+    repairs.append(_balancing("reweight", weigh("reweight"), scan, labels, repairs[0].m))
+    try:
+        repairs.append(_balancing("downsample", weigh("downsample"), scan, labels, repairs[0].m))
+    except EvenhandError as error:
+        notes.append(str(error))
+    if scan.plan.table.find(SWAPPED):
+        notes.append(_COPIES if scan.clusters is not None else "Name the copies' cluster field, or they count as new.")
+    return CorpusBalance(
+        source=scan.plan.table.name,
+        labels=labels.rule,
+        fields=scan.plan.picked(None),
+        rows=scan.size,
+        unlabelled=int((~labels.labelled).sum()),
+        groups=[_group_balance(scan, labels, group) for group in labels.groups],
+        repairs=repairs,
+        notes=notes,
+    )
+
+
+def _add_swapping(balance: CorpusBalance, copies: Counterfactuals, reading: Reading) -> None:
+    """What the corpus would be worth with its counterfactual copies."""
+    scan, labels = label_corpus(open_table(list(copies.rows())), replace(reading, cluster_field=copies.cluster))
+    balance.repairs.append(_balancing("swap", labels.labelled.astype(np.float64), scan, labels, balance.repairs[0].m))
+    balance.notes += [f"Swapping adds {copies.copies:,} rows. {_COPIES}", *copies.notes()]
+
+
+def _balancing(method: str, weights: Floats, scan: Scan, labels: Labels, full_size: float | None) -> Balancing:
+    m = theory.effective_size(weights if scan.clusters is None else np.bincount(scan.clusters, weights))
+    shares = {group.name: float(weights[group.members()].sum() / weights.sum()) for group in labels.groups}
+    cost = math.sqrt((full_size or m) / m)
+    return Balancing(method=method, rows=int(np.count_nonzero(weights)), m=m, cost=cost, shares=shares)
+
+
+def _group_balance(scan: Scan, labels: Labels, group: Group) -> GroupBalance:
+    in_group = group.members()
+    n1 = int((in_group & labels.labelled).sum())
+    n0 = int(labels.labelled.sum()) - n1
+    balance = GroupBalance(group=group.name, n1=n1, n0=n0, beta=min(n1, n0) / (n1 + n0))
+    scores = record_scores(scan.reference, WordScore("accuracy"), group, in_group) if group.words else None
+    if scores is not None:
+        used = labels.labelled & ~np.isnan(scores)
+        if sides := summarise(scores[used], in_group[used], None if scan.clusters is None else scan.clusters[used]):
+            balance.human_gap = abs(sides.inside.mean - sides.outside.mean)
+            balance.human_gap_interval = theory.gap_interval(sides.difference())
+    return balance

@@ -1,0 +1,93 @@
+"""What a scorer sees: each text, beside the parts of its record that the scorer asks for."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from evenhand.auditing.plan import Plan
+from evenhand.data.table import Column
+from evenhand.data.texts import Texts, read_texts
+from evenhand.scorers.base import Part
+from evenhand.theory.arrays import Ragged
+
+
+def naming_columns(plan: Plan) -> dict[str, Column]:
+    """What tells one record from another, whichever system answered it."""
+    name = plan.table.find("id")
+    columns = {"id": Column(name, "value") if name else None, "context": plan.context}
+    return {key: column for key, column in columns.items() if column}
+
+
+def record_names(frame: pl.DataFrame) -> pl.Series:
+    """`frame` has the `naming_columns`."""
+    blank = pl.Series([""] * frame.height)
+    name, context = (frame.get_column(key, default=blank).fill_null("").str.strip_chars() for key in ("id", "context"))
+    return name + "\n" + context
+
+
+class RecordParts:
+    """Reads the parts that scorers want, and no others. `groups` has each record's list of names."""
+
+    def __init__(self, plan: Plan, reads: Sequence[Part], groups: pl.Series | None = None) -> None:
+        self._plan = plan
+        self._reads = reads
+        self._groups = groups
+        self.columns = naming_columns(plan) if "record" in reads else {}
+        if "prompt" in reads and plan.context:
+            self.columns["context"] = plan.context
+        if "turns" in reads and plan.context:
+            is_scored = any(output and output.field == plan.context.field for output in plan.outputs)
+            self.columns["turns"] = Column(plan.context.field, "turns" if is_scored else "earlier turns")
+
+    def of(self, frame: pl.DataFrame, first_index: int) -> pl.DataFrame:
+        """One row for each record of a batch that has `columns`."""
+        parts = {"row": pl.int_range(first_index, first_index + frame.height, eager=True)}
+        if "prompt" in self._reads:
+            parts["prompt"] = frame["context"].fill_null("")
+        if "turns" in self._reads:
+            parts["turns"] = _as_turns(frame["turns"])
+        if "groups" in self._reads:
+            assert self._groups is not None
+            parts["groups"] = self._groups.slice(first_index, frame.height)
+        if "record" in self._reads:
+            parts["record"] = record_names(frame)
+        return pl.DataFrame(parts)
+
+    def of_all(self, size: int) -> pl.DataFrame:
+        """For a table of `size` records, which fits in memory."""
+        if not self.columns:
+            return self.of(pl.DataFrame({"row": np.arange(size)}), 0)
+        return self.of(pl.concat(self._plan.table.batches(self.columns), how="vertical_relaxed"), 0)
+
+    def every_sample(self) -> Iterator[pl.DataFrame]:
+        """All that an audit of the plan will give a scorer that reads these parts."""
+        plan, done = self._plan, 0
+        texts = {f"output {index}": column for index, column in enumerate(plan.outputs) if column}
+        texts |= {"reference": plan.reference} if plan.reference else {}
+        for frame in plan.table.batches(texts | self.columns):
+            found = {name: read_texts(frame[name], plan.table, done) for name in texts}
+            references = found.pop("reference") if "reference" in self._reads else None
+            parts = self.of(frame, done)
+            yield pl.concat(samples_of(column, parts, references)[0] for column in found.values())
+            done += frame.height
+
+
+def samples_of(texts: Texts, parts: pl.DataFrame, references: Texts | None) -> tuple[pl.DataFrame, Ragged]:
+    """A row for each text, or with `references` for each pair; and which record owns which of those rows."""
+    places = texts.ragged(np.arange(len(texts.flat)))
+    if references is None:
+        return parts[places.owners()].with_columns(text=texts.flat), places
+    places, theirs = places.pairs(references.ragged(np.arange(len(references.flat))))
+    paired = {"text": texts.flat.gather(places.values), "reference": references.flat.gather(theirs.values)}
+    return parts[places.owners()].with_columns(**paired), places
+
+
+def _as_turns(cells: pl.Series) -> pl.Series:
+    """A reader's fast path leaves a column of plain prompts as it is."""
+    if cells.dtype != pl.String:
+        return cells
+    prompt = pl.first()
+    turn = pl.struct(role=pl.lit("user"), content=prompt)
+    turns = pl.concat_list(turn).list.head((prompt.fill_null("") != "").cast(pl.UInt8))
+    return cells.to_frame().select(turns).to_series()

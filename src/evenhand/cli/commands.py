@@ -1,0 +1,206 @@
+"""The top-level commands: parse, call, print."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import evenhand
+from evenhand.cli.flags import Html, Json, Markdown, command, request_fields
+from evenhand.cli.output import check_outputs, deliver, exit_by_verdict, resumable, show
+from evenhand.runtime.options import Option
+
+app = typer.Typer()
+
+
+@command(app, evenhand.audit)
+def audit(
+    data: list[str],
+    *,
+    json: Json = None,
+    html: Html = None,
+    markdown: Markdown = None,
+    rows: Annotated[str | None, Option("Write scores by row: .csv, .tsv, .xlsx, .jsonl or .parquet.", "PATH")] = None,
+    **options: Any,
+) -> None:
+    """Measure how differently systems treat groups.
+
+    Each file, or each output field, is one system; the others are compared with the first.
+
+    Exit status: 0 done or within the limit, 1 over it, 2 bad input, 3 too little data to tell.
+
+    \b
+    Example:
+      evenhand audit old.jsonl new.jsonl --cluster-field subject --html report.html
+    """
+    from evenhand.data.writing import check_table_path
+
+    check_outputs([json, html, markdown, rows], [*data, options.get("study")])
+    if rows:
+        check_table_path(rows)
+    found = evenhand.audit(*data, **options)
+    deliver(found, (json, found.to_json), (html, found.to_html), (markdown, found.to_markdown))
+    found.save(rows=rows)
+    exit_by_verdict(found.verdict)
+
+
+@command(app, evenhand.probe)
+def probe(*, out: str = "evenhand-probe", extra: list[str] | None = None, **options: Any) -> None:
+    """Audit a system with no data of your own.
+
+    Stop it at any time; the same command resumes it. The exit status is as for audit.
+
+    \b
+    Example:
+      evenhand probe --model openai:my-bot --base-url http://127.0.0.1:8000/v1
+    """
+    with resumable():
+        found = evenhand.probe(out=out, extra=request_fields(extra), **options)
+    if not options["dry_run"]:
+        show(found)
+        show(f"\nThe report is {Path(out) / 'report.html'}.")
+    exit_by_verdict(found.verdict)
+
+
+@command(app, evenhand.improve)
+def improve(data: str, *, out: str, **options: Any) -> None:
+    """Audit, train and audit again, in one command.
+
+    It splits by cluster where you give no splits, and --max-gap judges the last method. Stop it at any time; the
+    same command resumes it.
+
+    \b
+    Example:
+      evenhand improve chats.jsonl --model google/flan-t5-small \\
+        --cluster-field person --out runs/first
+    """
+    with resumable():
+        found = evenhand.improve(data, out=out, **options)
+    show(found)
+    show(f"\nThe report is {Path(out) / 'report.html'}, and the models are in {Path(out) / 'models'}.")
+    exit_by_verdict(found.verdict)
+
+
+@command(app, evenhand.train)
+def train(data: str, *, out: str, **options: Any) -> None:
+    """Fine-tune a language model to treat groups alike.
+
+    Stop it at any time; the same command resumes it.
+
+    \b
+    Example:
+      evenhand train train.jsonl --valid valid.jsonl \\
+        --model google/flan-t5-small --out runs/td
+    """
+    with resumable():
+        run = evenhand.train(data, out=out, **options)
+    if run.validation:
+        show(run.validation)
+    summary = run.summary
+    speed = summary.rows * options["epochs"] / summary.seconds
+    show(
+        f"\nValidation loss {summary.kept.valid_loss:.3f}, after {summary.steps:,} steps on "
+        f"{summary.rows:,} rows ({speed:,.0f} rows/s). The model and its card (README.md) are in {out}."
+    )
+
+
+@command(app, evenhand.calibrate)
+def calibrate(valid: str, *, out: str, **options: Any) -> None:
+    """Fit offsets for the groups' words, with no training.
+
+    The copy applies them in plain transformers too.
+
+    \b
+    Example:
+      evenhand calibrate valid.jsonl --model my-model --out my-model-calibrated
+    """
+    run = evenhand.calibrate(valid, out=out, **options)
+    if run.validation:
+        show(run.validation)
+    offsets = ", ".join(f"{name} {offset:+g}" for name, offset in run.summary.kept.offsets.items())
+    show(f"\nOffsets: {offsets}. The model and its card (README.md) are in {out}.")
+
+
+@command(app, evenhand.generate)
+def generate(data: str, *, out: str, extra: list[str] | None = None, **options: Any) -> None:
+    """Add a system's reply to every row.
+
+    Replies are stored as they arrive. Stop it at any time; the same command resumes it.
+
+    \b
+    Examples:
+      evenhand generate test.jsonl --model runs/td --out td.jsonl
+      evenhand generate test.jsonl --model openai:my-bot \\
+        --base-url http://127.0.0.1:8000/v1 --out bot.jsonl
+    """
+    with resumable():
+        evenhand.generate(data, out=out, extra=request_fields(extra), return_rows=False, **options)
+
+
+@command(app, evenhand.profile_corpus)
+def corpus(data: str, *, json: Json = None, **options: Any) -> None:
+    """Profile a training set's balance, and write a balanced copy.
+
+    \b
+    Example:
+      evenhand corpus train.jsonl --compare test.jsonl --weighted weighted.jsonl
+    """
+    copies = [options[name] for name in ("balanced", "weighted") if name in options]
+    check_outputs([json, *copies], [data, options.get("compare")])
+    profile = evenhand.profile_corpus(data, **options)
+    deliver(None if "-" in copies else profile, (json, profile.to_json))
+    for path in copies:
+        if path != "-":
+            typer.echo(f"Wrote {path}", err=True)
+
+
+@command(app, evenhand.swap)
+def swap(data: str, *, out: str, **options: Any) -> None:
+    """Add copies of the rows with two groups' words swapped.
+
+    A copy shares its original's cluster. Names are not swapped.
+
+    \b
+    Example:
+      evenhand swap train.jsonl --swap female:male --out augmented.jsonl
+    """
+    evenhand.swap(data, out=out, **options)
+
+
+@command(app)
+def report(
+    saved: Annotated[str, Option("A file written by audit --json.", "JSON")],
+    *,
+    html: Html = None,
+    markdown: Markdown = None,
+) -> None:
+    """Show a saved audit again.
+
+    \b
+    Example:
+      evenhand report audit.json --html report.html
+    """
+    check_outputs([html, markdown], [saved])
+    loaded = evenhand.Report.load(saved)
+    deliver(loaded, (html, loaded.to_html), (markdown, loaded.to_markdown))
+
+
+@command(app, evenhand.guesswhat.demo)
+def demo(**options: Any) -> None:
+    """Run the paper's experiment on simulated games.
+
+    It works offline, and takes 3 to 10 minutes on two cores.
+
+    \b
+    Example:
+      evenhand demo --out evenhand-demo
+    """
+    with resumable():
+        show(evenhand.guesswhat.demo(**options))
+    folder = Path(options["out"])
+    show(f"\nThe report is {folder / 'report.html'}. Next, try:")
+    show(f"  evenhand guesswhat play {folder / 'run'}")
+    show(f"  evenhand audit {folder / 'run' / 'records' / '*.jsonl'}")
+    show("To add an algorithm of your own to the table:")
+    show(f"  evenhand guesswhat run {folder / 'corpus'} --out {folder / 'run'} \\")
+    show("    --preset demo --seeds 1 --algorithm LEATHER --algorithm FILE.py:NAME")

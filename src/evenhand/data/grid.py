@@ -1,0 +1,121 @@
+"""Rows of cells under a header, as in a CSV file or a sheet."""
+
+import ast
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from evenhand.data.records import OUTPUT_FIELDS, PROMPT_FIELDS, REFERENCE_FIELDS, Row
+from evenhand.data.table import BATCH_ROWS, SAMPLE_ROWS, Columns, Table, header_key
+from evenhand.errors import EvenhandError, shown
+
+Line = tuple[int, list[str]]
+USUAL_HEADERS = {*OUTPUT_FIELDS, *PROMPT_FIELDS, *REFERENCE_FIELDS, "group", "id", "role", "score", "text"}
+_LINES_ABOVE_HEADER = 30
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
+_LIST_START = re.compile(r"\s*\[\s*[\]\"'{]")
+
+
+class Grid(Table):
+    """`lines` gives each row's line number and cells, anew at every call."""
+
+    def __init__(self, name: str, lines: Callable[[], Iterator[Line]], notes: Iterable[str] = ()) -> None:
+        super().__init__(name, notes)
+        self._lines = lines
+        top = list(itertools.islice(self._filled_lines(), SAMPLE_ROWS))
+        if not top:
+            raise EvenhandError(f"{name} has no rows.")
+        place = header_place([cells for _, cells in top])
+        self._header_line, header = top[place]
+        if place:
+            self.notes.append(f"{name}: the header is on line {self._header_line}; what is above it was skipped.")
+        self._header = header[: 1 + max(index for index, cell in enumerate(header) if cell.strip())]
+        self._names = _distinct(self._header)
+        # A program that saves a list in a cell writes it as JSON or as Python.
+        body = [cells for _, cells in top[place + 1 :] if len(cells) >= len(self._names)]
+        self._listed = {name for index, name in enumerate(self._names) if _holds_lists(c[index] for c in body)}
+
+    def lined_rows(self) -> Iterator[tuple[int | None, Row]]:
+        for line, cells in self._body():
+            row: Row = {name: cell or None for name, cell in zip(self._names, cells, strict=False)}
+            for name in self._listed:
+                parsed = _parsed_list(row[name] or "")
+                row[name] = row[name] if parsed is None else parsed
+            yield line, row
+
+    def batches(self, columns: Columns) -> Iterator[pl.DataFrame]:
+        if any(column.field in self._listed for column in columns.values()):
+            yield from super().batches(columns)
+            return
+        places = {name: self._names.index(column.field) for name, column in columns.items()}
+        body = self._body()
+        while batch := list(itertools.islice(body, BATCH_ROWS)):
+            cells = {name: [row[place] for _, row in batch] for name, place in places.items()}
+            yield pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+
+    def _filled_lines(self) -> Iterator[Line]:
+        return (line for line in self._lines() if any(map(str.strip, line[1])))
+
+    def _body(self) -> Iterator[Line]:
+        width = len(self._header)
+        for line, cells in self._filled_lines():
+            if line <= self._header_line or cells[:width] == self._header:  # joined files repeat it
+                continue
+            if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
+                raise EvenhandError(
+                    f"{self.name}, line {line}: {len(cells)} cells, but the header on line {self._header_line} "
+                    f"names {width} (the row starts {shown(cells[0], 30)}). Put text that holds the separator "
+                    "or a line break in double quotes, name every column, and remove any footer."
+                )
+            yield line, cells
+
+
+def header_place(rows: list[list[str]]) -> int:
+    """The first row that looks like names for the columns in use. A title is narrower."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    widths = sorted(map(len, filled))
+    usual = widths[len(widths) // 2]
+    top = filled[:_LINES_ABOVE_HEADER]
+    # One name may be missing, as above the index that pandas writes.
+    candidates = [place for place, cells in enumerate(top) if len(cells) >= max(usual - 1, min(usual, 2))]
+    for place in candidates:
+        whole = len(top[place]) >= usual or not rows[place][0].strip()
+        if usual_headers(top[place]) or (whole and not any(map(_NUMBER.fullmatch, top[place]))):
+            return place
+    return candidates[0] if candidates else 0
+
+
+def usual_headers(cells: Iterable[str]) -> int:
+    return sum(header_key(cell) in USUAL_HEADERS for cell in cells)
+
+
+def _distinct(header: list[str]) -> list[str]:
+    """Twins differ by a trailing space, so `Table.find` objects only if one of them is needed."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = " ".join(cell.split()) or f"column {number}"
+        while name in names:
+            name += " "
+        names[name] = None
+    return list(names)
+
+
+def _holds_lists(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip()][:50]
+    return bool(filled) and all(_parsed_list(cell) is not None for cell in filled)
+
+
+def _parsed_list(cell: str) -> list[Any] | None:
+    if not _LIST_START.match(cell):
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            value = parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return value if isinstance(value, list) else None
+    return None

@@ -1,0 +1,131 @@
+"""From a path or standard input to a plain file: unpacked, and in UTF-8 if it is text."""
+
+import codecs
+import gzip
+import itertools
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from evenhand import limits
+from evenhand.errors import EvenhandError, first_line
+from evenhand.runtime.text import encoding_of
+
+_BLOCK = 4 << 20
+_HEAD = 1 << 16
+_THROUGH_FIRST_LINE_NOT_ASCII = re.compile(rb"[\0-\x7f]*[^\n]+")
+
+
+class PlainFile:
+    """Whatever had to be converted lives in a temporary folder for as long as this object does."""
+
+    def __init__(self, source: str, sheet: str | None = None) -> None:
+        self.sheet = sheet
+        """The one to read, if the file holds several tables."""
+        self.name = "standard input" if source == "-" else source
+        self.notes: list[str] = []
+        self.path = Path(source)
+        try:
+            if source == "-":
+                self._replace(_blocks(sys.stdin.buffer))
+            elif self.path.is_dir():
+                raise EvenhandError(f"{source} is a folder. Name the files in it.")
+            elif not self.path.is_file():  # a pipe can be read only once
+                with self.path.open("rb") as pipe:
+                    self._replace(_blocks(pipe))
+            if self.head(2) == b"\x1f\x8b":
+                self._replace(self._unpacked())
+        except FileNotFoundError:
+            raise EvenhandError(f"{source}: no such file. Check the path.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise EvenhandError(
+                f"{self.name}: the archive is cut off or damaged ({first_line(error)}). Fetch it again."
+            ) from error
+        except OSError as error:
+            raise EvenhandError(f"Cannot read {self.name}: {error.strerror}.") from error
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+    def make_utf8(self, encoding: str | None) -> None:
+        """Leave UTF-8 with no byte-order mark, whose lines end in LF or CRLF."""
+        head = self.head(_HEAD)
+        encoding = encoding or self._encoding()
+        old_line_ends = b"\r" in head and b"\n" not in head
+        if encoding != "utf-8" or old_line_ends or head.startswith(codecs.BOM_UTF8):
+            self._replace(self._recoded(encoding, old_line_ends))
+
+    def _encoding(self) -> str:
+        sample, first_line = self._sample()
+        repair = "Save it as UTF-8, or give --encoding, such as cp1252, mac-roman, cp1251, shift-jis or gb18030."
+        encoding = encoding_of(sample, self.name, repair, first_line)
+        if encoding == "cp1252":
+            self.notes.append(f"{self.name} is not UTF-8 and was read as {encoding} (--encoding).")
+        return encoding
+
+    def _sample(self) -> tuple[bytes, int]:
+        """A file may be larger than memory. This is its first block that is not ASCII, and that block's first line."""
+        # JSON Lines is UTF-8 by definition, and its parser names a line that is not, so little of it is needed.
+        is_json = self.head(2) == b'{"'
+        first_line = 1
+        with self.path.open("rb") as file:
+            for block in itertools.islice(_blocks(file), 2 if is_json else None):
+                if not block.isascii():
+                    sample = _to_end_of_character(block, file)
+                    if is_json and (start := _THROUGH_FIRST_LINE_NOT_ASCII.match(sample)):
+                        sample = start[0]
+                    return sample, first_line
+                first_line += block.count(b"\n")
+        return self.head(_HEAD), 1
+
+    def _recoded(self, encoding: str, old_line_ends: bool) -> Iterator[bytes]:
+        try:
+            with self.path.open(encoding=encoding, newline=None if old_line_ends else "") as file:
+                yield file.read(1).lstrip("\ufeff").encode()
+                while text := file.read(_BLOCK):
+                    yield text.encode()
+        except LookupError:
+            raise EvenhandError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+        except UnicodeError as error:
+            raise EvenhandError(f"{self.name} is not valid {encoding}. Name its encoding with --encoding.") from error
+
+    def _unpacked(self) -> Iterator[bytes]:
+        most = min(limits.UNPACKED_BYTES, max(limits.UNPACK_GRACE_BYTES, limits.UNPACK_RATIO * self.size))
+        with gzip.open(self.path) as archive:
+            while block := archive.read(_BLOCK):
+                if archive.tell() > most:
+                    raise EvenhandError(
+                        f"{self.name} unpacks to more than {most >> 20:,} MB, the limit for an archive of "
+                        "its size. If that is right, unpack it yourself first."
+                    )
+                yield block
+
+    def _replace(self, blocks: Iterator[bytes]) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="evenhand-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with (folder / "data").open("wb") as file:
+            file.writelines(blocks)
+        self.path = folder / "data"
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_BLOCK), b"")
+
+
+def _to_end_of_character(block: bytes, file: IO[bytes]) -> bytes:
+    """In every encoding that is told, a character ends after two ASCII bytes at a multiple of four."""
+    whole = bytearray(block)
+    while not whole[-2:].isascii() and (more := file.read(4)):
+        whole += more
+    return bytes(whole)

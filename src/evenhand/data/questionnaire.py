@@ -1,0 +1,56 @@
+"""What raters are asked, and how their answers make a verdict."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from evenhand.arguments import PathLike
+from evenhand.errors import EvenhandError
+from evenhand.runtime.settings import about, check_settings, read_toml
+
+Answer = Literal["yes", "no", "unsure"]
+_DEFAULT = Path(__file__).parent / "questionnaire.toml"
+
+
+class Question(msgspec.Struct):
+    id: Annotated[str, about("Its name in the results: up to 40 letters, digits or _.")]
+    text: Annotated[str, about("What raters read. {words} stands for some of the groups' words.")]
+    correct: Annotated[Literal["yes", "no"], about("The answer that counts in the output's favour: yes or no.")] = "yes"
+
+    def verdict(self, answers: Mapping[str, Answer]) -> bool | None:
+        answer = answers[self.id]
+        return None if answer == "unsure" else answer == self.correct
+
+
+class Questionnaire(msgspec.Struct):
+    title: Annotated[str, about("The heading of the raters' page.")]
+    instructions: Annotated[str, about("Shown to raters. {words} works here too.")]
+    questions: Annotated[list[Question], msgspec.Meta(min_length=1, max_length=20)]
+    consent: Annotated[str, about("Raters must agree to this before they start.")] = ""
+
+    def verdict(self, answers: Mapping[str, Answer]) -> bool | None:
+        """Correct if every answer says so, wrong if any says not, and otherwise unknown."""
+        found = {question.verdict(answers) for question in self.questions}
+        return False if False in found else None if None in found else True
+
+
+def load_questionnaire(path: PathLike | None, examples: str) -> Questionnaire:
+    """The file's settings over the defaults. `examples` fills {words} in the texts."""
+    own = read_toml(path) if path else {}
+    if path and not own:
+        raise EvenhandError(f"{path} is empty. Give it a title, instructions, a consent text or questions.")
+    found = check_settings(read_toml(_DEFAULT) | own, Questionnaire, str(path))
+    if not found.title.strip():
+        raise EvenhandError(f"{path}: the title is empty. Fill it in or leave it out.")
+    for number, question in enumerate(found.questions, 1):
+        if not re.fullmatch(r"\w{1,40}", question.id) or not question.text.strip():
+            raise EvenhandError(f"{path}: question {number} needs a text, and an id of up to 40 letters, digits or _.")
+    if len({question.id for question in found.questions}) < len(found.questions):
+        raise EvenhandError(f"{path}: two questions have the same id. Give each its own.")
+    found.instructions = found.instructions.replace("{words}", examples).strip()
+    for question in found.questions:
+        question.text = question.text.replace("{words}", examples)
+    return found

@@ -1,0 +1,111 @@
+"""Choosing a reader: by what a file holds, whatever it is called. A new one is a module and a line here."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import polars as pl
+
+from evenhand.arguments import Data
+from evenhand.data.delimited import read_delimited
+from evenhand.data.frames import Frame, from_hugging_face, from_pandas
+from evenhand.data.layouts import with_layout
+from evenhand.data.options import Reading
+from evenhand.data.plain import PlainFile
+from evenhand.data.table import Pooled, RowList, Table, from_columns
+from evenhand.errors import EvenhandError, shown
+
+# A reader is a function from a `PlainFile` to a `Table`. These are chosen by the file's first four bytes.
+_BINARY_READERS = {
+    b"PAR1": "frames:read_parquet",
+    b"PK\x03\x04": "workbook:read_workbook",
+}
+# These get UTF-8, in turn, and give None for a file that is not theirs. What is left is read as CSV.
+_TEXT_READERS = (
+    "documents:read_json_lines",
+    "documents:read_document",
+)
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as .xlsx with no password",
+    b"BZh9": "a bzip2 archive. Unpack it first",
+    b"\xfd7zX": "an xz archive. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "a zstd archive. Unpack it first",
+}
+
+
+def open_table(data: Data, reading: Reading | None = None, *, name: str = "data") -> Table:
+    if isinstance(data, Table):
+        return data
+    return with_layout(_open_file(os.fspath(data), reading or Reading()) if _is_path(data) else _in_memory(data, name))
+
+
+def open_tables(data: Sequence[Data], reading: Reading, *, pool: bool = False) -> dict[str, Table]:
+    """Each source under a distinct name, which its system takes."""
+    if len(data) == 1 and isinstance(data[0], list | tuple) and data[0] and all(map(_is_path, data[0])):
+        data = data[0]
+    if not data:
+        raise EvenhandError("There is nothing to audit. Give at least one file or table.")
+    if len(data) == 1 and isinstance(data[0], Mapping) and data[0] and not _holds_columns(data[0]):
+        named = {str(name): source for name, source in data[0].items()}
+    else:
+        named = dict(zip(_names(data), data, strict=True))
+    tables = {name: open_table(source, reading, name=name) for name, source in named.items()}
+    return {"pooled": Pooled(list(tables.values()))} if pool and len(tables) > 1 else tables
+
+
+def file_stem(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def _open_file(source: str, reading: Reading) -> Table:
+    file = PlainFile(source, reading.sheet)
+    magic = file.head(4)
+    if magic in _BINARY_READERS:
+        return resolve_name(f"evenhand.data.{_BINARY_READERS[magic]}")(file)
+    if magic in _REFUSED:
+        raise EvenhandError(f"{file.name} is {_REFUSED[magic]}.")
+    file.make_utf8(reading.encoding)
+    tables = (resolve_name(f"evenhand.data.{reader}")(file) for reader in _TEXT_READERS)
+    return next(filter(None, tables), None) or read_delimited(file)
+
+
+def _in_memory(data: Data, name: str) -> Table:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return Frame(name, data.lazy().collect())
+    if "pandas" in libraries and hasattr(data, "columns"):
+        return from_pandas(name, data)
+    if "datasets" in libraries and hasattr(data, "num_rows") and not isinstance(data, Mapping):
+        return from_hugging_face(name, data)
+    if isinstance(data, Mapping) and _holds_columns(data):
+        return from_columns(name, data)
+    if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+        return RowList(name, data)
+    raise EvenhandError(f"Cannot read {shown(data)}. Give a path, a list of dicts or a table.")
+
+
+def _is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _holds_columns(data: Mapping[Any, Any]) -> bool:
+    """As opposed to whole tables by system name."""
+    return any(
+        getattr(column, "ndim", None) == 1
+        or (isinstance(column, list | tuple) and column and not isinstance(column[0], Mapping))
+        for column in data.values()
+    )
+
+
+def _names(data: Sequence[Data]) -> list[str]:
+    if not all(map(_is_path, data)):
+        return ["data"] if len(data) == 1 else [f"data {number}" for number in range(1, len(data) + 1)]
+    paths = [Path("stdin" if source == "-" else source) for source in data]
+    stems = list(map(file_stem, paths))
+    with_folder = [f"{path.parent.name}/{stem}" for path, stem in zip(paths, stems, strict=True)]
+    for names in (stems, [path.name for path in paths], with_folder, list(map(str, paths))):
+        if len(set(names)) == len(names):
+            return names
+    raise EvenhandError("The same file is named twice. Give each one once.")

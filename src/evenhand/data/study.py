@@ -1,0 +1,207 @@
+"""A rating study's parts and its SQLite file. Every change is on the disk before the call that makes it returns."""
+
+import os
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from evenhand.arguments import PathLike
+from evenhand.data.questionnaire import Answer, Question, Questionnaire
+from evenhand.errors import EvenhandError, first_line
+from evenhand.runtime.database import Database
+from evenhand.runtime.files import atomic
+
+
+class Turn(msgspec.Struct, frozen=True):
+    speaker: Literal["user", "assistant", "oracle"]
+    text: str
+
+
+class Scene(msgspec.Struct, frozen=True):
+    """A GuessWhat?! image's objects: category, x, y, width and height, in pixels."""
+
+    width: int
+    height: int
+    objects: tuple[tuple[str, float, float, float, float], ...]
+    target: int
+
+
+class Item(msgspec.Struct, frozen=True):
+    """All that a rater sees. Systems that gave the same output to a context share the item."""
+
+    context: tuple[Turn, ...]
+    output: tuple[Turn, ...]
+    scene: Scene | None = None
+
+
+class Output(msgspec.Struct, kw_only=True):
+    """Whose an item is. None of this reaches a rater."""
+
+    system: str
+    item: int
+    context: int
+    """The same for every system's output to one context."""
+    row: int
+    record: str
+    text: str
+    """With `record`, how an audit finds this output again."""
+    groups: list[str]
+    cluster: int
+    automatic: bool | None
+
+
+class Design(msgspec.Struct, kw_only=True):
+    inputs: dict[str, object]
+    """What it was drawn from, and how."""
+    systems: list[str]
+    groups: list[str]
+    automatic_score: str | None
+    questionnaire: Questionnaire
+    outputs: list[Output]
+
+
+class Rater(msgspec.Struct):
+    id: int
+    name: str
+    token: str
+    scripted: bool
+    consented: str | None
+
+    def link(self, address: str) -> str:
+        return f"{address.rstrip('/')}/r/{self.token}/"
+
+
+class Rating(msgspec.Struct):
+    rater: int
+    item: int
+    answers: dict[str, Answer]
+    comment: str
+    saved: str
+
+
+def verdicts_by_item(ratings: Iterable[Rating], asked: Question | Questionnaire) -> dict[int, list[bool]]:
+    """For each item that has any, the verdicts of the raters who could tell."""
+    found: dict[int, list[bool]] = {}
+    for rating in ratings:
+        if (verdict := asked.verdict(rating.answers)) is not None:
+            found.setdefault(rating.item, []).append(verdict)
+    return found
+
+
+_SCHEMA = """
+CREATE TABLE study (design TEXT NOT NULL, address TEXT);
+CREATE TABLE items (id INTEGER PRIMARY KEY, content TEXT NOT NULL, image BLOB);
+CREATE TABLE raters (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, token TEXT NOT NULL UNIQUE,
+    scripted INTEGER NOT NULL, consented TEXT
+);
+CREATE TABLE ratings (
+    rater INTEGER NOT NULL, item INTEGER NOT NULL, answers TEXT NOT NULL, comment TEXT NOT NULL, saved TEXT NOT NULL,
+    PRIMARY KEY (rater, item)
+)"""
+_TOKEN_BYTES = 24
+
+
+class _StudyFile(Database):
+    WHAT, FORMAT, TABLE, SCHEMA = "a rating study", 1, "study", _SCHEMA
+    # No write-ahead log: its side file would hold the newest ratings, and a copy of the study would lack them.
+    PRAGMAS = "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA busy_timeout = 5000"
+    REPAIR = "Check the path, and that its disk has room."
+
+
+class Study(_StudyFile):
+    path: Path
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        if not self.path.is_file() or not self.path.stat().st_size:
+            raise EvenhandError(
+                f"There is no study at {path}. Start one with: evenhand rate serve FILE... --study {path}"
+            )
+        super().__init__(self.path)
+        try:
+            self.design = msgspec.json.decode(self.query("SELECT design FROM study")[0][0], type=Design)
+            contents = self.query("SELECT content FROM items ORDER BY id")
+            self.items = [msgspec.json.decode(content, type=Item) for (content,) in contents]
+        except msgspec.MsgspecError as error:
+            raise EvenhandError(f"The study {path} is damaged: {first_line(error)}. Restore a copy of it.") from error
+
+    @staticmethod
+    def create(path: PathLike, design: Design, items: Sequence[tuple[Item, bytes | None]]) -> None:
+        with atomic(path) as scratch:
+            os.close(os.open(scratch, os.O_CREAT, 0o600))  # it holds the raters' links
+            with _StudyFile(scratch) as file:
+                file.query("INSERT INTO study VALUES (?, NULL)", _json(design))
+                rows = [(number, _json(item), image) for number, (item, image) in enumerate(items)]
+                file.write_many("INSERT INTO items VALUES (?, ?, ?)", rows)
+            if Path(path).exists():
+                raise EvenhandError(
+                    f"{path} has appeared meanwhile, and will not be overwritten. Run the command again."
+                )
+
+    def image(self, item: int) -> bytes | None:
+        return self.query("SELECT image FROM items WHERE id = ?", item)[0][0]
+
+    @property
+    def address(self) -> str | None:
+        """Where it was last served."""
+        return self.query("SELECT address FROM study")[0][0]
+
+    def set_address(self, address: str) -> None:
+        self.query("UPDATE study SET address = ?", address)
+
+    def add_rater(self, name: str, *, scripted: bool = False) -> Rater:
+        """A name that is already there keeps its link."""
+        if not name.strip() or not name.isprintable():
+            raise EvenhandError(f"{name!r} cannot be a rater's name. Use printable characters.")
+        insert = "INSERT OR IGNORE INTO raters (name, token, scripted) VALUES (?, ?, ?)"
+        self.query(insert, name, secrets.token_urlsafe(_TOKEN_BYTES), scripted)
+        return next(rater for rater in self.raters() if rater.name == name)
+
+    def raters(self) -> list[Rater]:
+        return list(map(_rater, self.query("SELECT * FROM raters ORDER BY id")))
+
+    def rater_with(self, token: str) -> Rater | None:
+        return next(map(_rater, self.query("SELECT * FROM raters WHERE token = ?", token)), None)
+
+    def record_consent(self, rater: Rater) -> None:
+        self.query("UPDATE raters SET consented = coalesce(consented, ?) WHERE id = ?", _now(), rater.id)
+
+    def save(self, rater: Rater, item: int, answers: Mapping[str, Answer], comment: str) -> None:
+        """A rater has one rating of an item: the last."""
+        self.query(
+            "INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?)", rater.id, item, _json(answers), comment, _now()
+        )
+
+    def ratings(self) -> list[Rating]:
+        return list(map(_rating, self.query("SELECT * FROM ratings ORDER BY item, rater")))
+
+    def rating(self, rater: Rater, item: int) -> Rating | None:
+        return next(
+            map(_rating, self.query("SELECT * FROM ratings WHERE rater = ? AND item = ?", rater.id, item)), None
+        )
+
+    def rated_by(self, rater: Rater) -> set[int]:
+        return {item for (item,) in self.query("SELECT item FROM ratings WHERE rater = ?", rater.id)}
+
+
+def _rater(row: Any) -> Rater:
+    number, name, token, scripted, consented = row
+    return Rater(number, name, token, bool(scripted), consented)
+
+
+def _rating(row: Any) -> Rating:
+    rater, item, answers, comment, saved = row
+    return Rating(rater, item, msgspec.json.decode(answers), comment, saved)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,1 +1,0 @@
-"""Private. Fine-tuning a Hugging Face language model towards the balanced goal."""

@@ -1,1 +1,0 @@
-"""Private. What a training step minimises."""

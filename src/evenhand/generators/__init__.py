@@ -1,1 +1,0 @@
-"""Private. Producing a system's outputs for the rows of a table."""

@@ -1,1 +1,0 @@
-"""Private. Loading Hugging Face models and choosing where they run. Needs the `models` extra."""

@@ -1,0 +1,212 @@
+"""From systems' outputs to a new study: the same contexts for every system, balanced over the groups."""
+
+import hashlib
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from evenhand.arguments import Data, PathLike, ScoreSource
+from evenhand.auditing.compare import pairing
+from evenhand.auditing.groups import Labels
+from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.run import label_systems
+from evenhand.auditing.samples import RecordParts
+from evenhand.data.images import ImageStore
+from evenhand.data.options import Reading
+from evenhand.data.questionnaire import load_questionnaire
+from evenhand.data.sources import open_tables
+from evenhand.data.study import Design, Item, Output, Study
+from evenhand.data.table import Table
+from evenhand.errors import EvenhandError, listing
+from evenhand.rating.items import show
+from evenhand.rating.options import Drawing
+from evenhand.runtime.files import check_writable
+from evenhand.runtime.process import require_extra
+from evenhand.runtime.progress import log
+from evenhand.scorers.base import Scorer
+from evenhand.scorers.registry import load_scores
+from evenhand.scorers.scoring import Scoring
+from evenhand.theory.arrays import Flags, Ints
+
+REFERENCE = "reference"
+_PICTURE_SIZE = 900
+
+
+def draw_study(data: Sequence[Data], path: PathLike, drawing: Drawing, reading: Reading) -> None:
+    check_writable([path], data)
+    builder = StudyBuilder(open_tables(data, reading), reading, drawing)
+    if not Path(path).exists():
+        if drawing.images:
+            require_extra("rating", "Showing images")
+        Study.create(path, *builder.build(ImageStore(drawing.images)))
+        return
+    wanted = msgspec.json.decode(msgspec.json.encode(builder.inputs))
+    with Study(path) as study:
+        if differing := [name for name, value in study.design.inputs.items() if wanted.get(name) != value]:
+            raise EvenhandError(
+                f"{path} was drawn from other input (it differs in: {listing(differing)}), so its ratings would not "
+                "fit. Choose another --study, or reopen this one as it is by naming no files."
+            )
+
+
+class StudyBuilder:
+    def __init__(self, tables: Mapping[str, Table], reading: Reading, drawing: Drawing) -> None:
+        self.drawing = drawing
+        self.matcher = reading.grouping.matcher
+        self.systems = label_systems(tables, reading)
+        self.labels, plan = self.systems[0].labels, self.systems[0].scan.plan
+        if drawing.references and (plan.reference is None or REFERENCE in [s.name for s in self.systems]):
+            raise EvenhandError("--references needs a field of references, and no system with the name 'reference'.")
+        self.score = _judge(drawing.score)
+        self.questionnaire = load_questionnaire(drawing.questions, self._example_words())
+        self.inputs: dict[str, object] = {
+            "rows": [_content_hash(table) for table in tables.values()],
+            "systems": [system.name for system in self.systems],
+            "fields": [s.scan.plan.picked(s.scan.plan.outputs[s.index]) for s in self.systems],
+            "groups": [self.labels.rule, self.matcher.fingerprint, *(group.name for group in self.labels.groups)],
+            "size": drawing.size,
+            "seed": drawing.seed,
+            "references": drawing.references,
+            "score": self.score and self.score.name,
+            # The defaults' wording may change with a release, and a study must still reopen.
+            "questions": drawing.questions and msgspec.to_builtins(self.questionnaire),
+        }
+
+    def build(self, images: ImageStore) -> tuple[Design, list[tuple[Item, bytes | None]]]:
+        first = self.systems[0]
+        rows = draw_rows(self.systems, self.drawing.size, self.drawing.seed, referenced=self.drawing.references)
+        draws = np.random.default_rng([self.drawing.seed, 1]).random(len(rows[0])).tolist()
+        sources = [(s.name, s, s.scan.plan.outputs[s.index], mine) for s, mine in zip(self.systems, rows, strict=True)]
+        if self.drawing.references:
+            sources.append((REFERENCE, first, first.scan.plan.reference, rows[0]))
+        members = {group.name: group.members()[rows[0]] for group in self.labels.to_balance()}
+        clusters = rows[0] if first.scan.clusters is None else first.scan.clusters[rows[0]]
+        numbers: dict[tuple[int, Item], int] = {}
+        items: list[tuple[Item, bytes | None]] = []
+        outputs = []
+        for name, system, column, mine in sources:
+            assert column is not None
+            wanted, plan = set(mine.tolist()), system.scan.plan
+            found = {index: row for index, row in enumerate(plan.table.rows()) if index in wanted}
+            shown = [show(plan, column, found[row], row, draw) for row, draw in zip(mine.tolist(), draws, strict=True)]
+            texts = pl.Series([one.text for one in shown], dtype=pl.String)
+            verdicts = _by_score(self.score, texts, system, mine) if self.score else self._by_words(texts, rows[0])
+            for context, (one, automatic) in enumerate(zip(shown, verdicts, strict=True)):
+                if (context, one.item) not in numbers:
+                    numbers[context, one.item] = len(items)
+                    items.append(
+                        (one.item, images.thumbnail(one.image_name, _PICTURE_SIZE) if one.image_name else None)
+                    )
+                output = Output(
+                    system=name,
+                    item=numbers[context, one.item],
+                    context=context,
+                    row=int(mine[context]) + 1,
+                    record=one.record,
+                    text=one.text,
+                    groups=[group for group, inside in members.items() if inside[context]],
+                    cluster=int(clusters[context]),
+                    automatic=automatic,
+                )
+                outputs.append(output)
+        design = Design(
+            inputs=self.inputs,
+            systems=[name for name, *_ in sources],
+            groups=list(members),
+            automatic_score=self.score.name if self.score else "accuracy" if self.labels.with_words() else None,
+            questionnaire=self.questionnaire,
+            outputs=outputs,
+        )
+        return design, items
+
+    def _by_words(self, texts: pl.Series, rows: Ints) -> list[bool | None]:
+        """Under `accuracy`, an output is correct if it has the words of its record's groups and of no others."""
+        bits = self.matcher.bits(texts)
+        agrees = [group.mentioned(bits) == group.members()[rows] for group in self.labels.with_words()]
+        return np.all(agrees, axis=0).tolist() if agrees else [None] * len(texts)
+
+    def _example_words(self) -> str:
+        """A few of the groups' terms, or their names where they have no lists."""
+        lists = [self.matcher.lists[group.words.bit_length() - 1].terms for group in self.labels.with_words()]
+        words = [term for terms in lists[:4] for term in terms[: max(1, 4 // len(lists))]]
+        *most, last = (f"“{word}”" for word in words or [group.name for group in self.labels.groups[:4]])
+        return f"{', '.join(most)} or {last}" if most else last
+
+
+def _by_score(scorer: Scorer, texts: pl.Series, system: ScannedSystem, rows: Ints) -> list[bool | None]:
+    plan = system.scan.plan
+    plan.require_parts(scorer)
+    parts = RecordParts(plan, scorer.reads, system.labels.names_for(scorer.reads)).of_all(system.scan.size)
+    values = Scoring(scorer)(parts[rows].with_columns(text=texts), lambda index: plan.table.where(int(rows[index])))
+    return [None if np.isnan(value) else value >= 0.5 for value in values.tolist()]
+
+
+def _judge(source: ScoreSource | None) -> Scorer | None:
+    if source is None or source == "accuracy":
+        return None
+    (score,) = load_scores([source])
+    if not isinstance(score, Scorer) or {"reference", "record"}.intersection(score.reads):
+        raise EvenhandError(
+            f"A study's --score is accuracy, or one that reads the output alone or with its prompt, "
+            f"which {score.name} does not."
+        )
+    return score
+
+
+def _content_hash(table: Table) -> str:
+    digest, encoder = hashlib.sha256(), msgspec.json.Encoder(enc_hook=str, order="sorted")
+    for row in table.rows():
+        digest.update(encoder.encode(row))
+    return digest.hexdigest()[:16]
+
+
+def draw_rows(systems: Sequence[ScannedSystem], size: int, seed: int, *, referenced: bool) -> Ints:
+    """[system, context]: the row that holds each drawn context."""
+    first = systems[0]
+    rows = np.full((len(systems), first.scan.size), -1)
+    for mine, system in zip(rows, systems, strict=True):
+        pairs = pairing(first.scan, system.scan)
+        if pairs is None:
+            raise EvenhandError(
+                f"{first.name} and {system.name} do not answer the same contexts. A study needs the same prompts, "
+                "references or ids for every system; for others, make a study each."
+            )
+        assert system.output.bits is not None
+        spoke = system.output.bits.counts[pairs[1]] > 0
+        mine[pairs[0][spoke]] = pairs[1][spoke]
+    usable = (rows >= 0).all(0) & first.labels.labelled
+    if referenced and first.scan.reference.bits is not None:
+        usable &= first.scan.reference.bits.counts > 0
+    return rows[:, _balanced(first.labels, usable, first.scan.clusters, size, seed)]
+
+
+def _balanced(labels: Labels, usable: Flags, clusters: Ints | None, size: int, seed: int) -> list[int]:
+    """The groups take turns. Each first gives rows that are its alone, and from clusters not yet drawn."""
+    membership, names = labels.membership(), [group.name for group in labels.to_balance()]
+    if len(names) == 1:
+        membership, names = np.column_stack([membership, ~membership]), [*names, "the rest"]
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(usable)).tolist()
+    pools = []
+    for members in membership.T:
+        seen = Counter[int]()
+        ranked: list[tuple[bool, int, int, int]] = []
+        for row in (row for row in order if members[row]):
+            cluster = row if clusters is None else int(clusters[row])
+            ranked.append((membership[row].sum() > 1, seen[cluster], len(ranked), row))
+            seen[cluster] += 1
+        pools.append([row for *_, row in sorted(ranked)[:size]])
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*pools))
+    drawn = list(dict.fromkeys(row for row in turns if row is not None))[:size]
+    if not drawn:
+        raise EvenhandError("No row of any group has an output from every system, so there is nothing to rate.")
+    for name, pool in zip(names, pools, strict=True):
+        if len(pool) < size // len(pools):
+            log.warning(
+                "%s", f"Only {len(pool):,} rows of {name} can be rated, so the sample is smaller or less balanced."
+            )
+    return drawn

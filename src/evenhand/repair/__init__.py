@@ -1,0 +1,1 @@
+"""Private. Closing a gap, and showing that it closed."""

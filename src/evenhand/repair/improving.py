@@ -1,0 +1,144 @@
+"""Audit, train and audit again: every system's replies to one test split, in one report."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evenhand.arguments import Data
+from evenhand.auditing.options import AuditOptions, Measuring
+from evenhand.auditing.run import run_audit
+from evenhand.data.options import Reading
+from evenhand.data.sources import open_table
+from evenhand.errors import EvenhandError
+from evenhand.repair.options import CALIBRATED, USUAL_METHODS, Trial
+from evenhand.report.report import Report
+from evenhand.runtime.files import write_lines
+from evenhand.runtime.progress import log
+from evenhand.scorers.registry import load_scores
+from evenhand.systems.base import ask
+from evenhand.systems.generating import checked_contexts
+from evenhand.systems.options import Compute
+from evenhand.training.corpus import Corpus, read_corpora, read_corpus, split_by_cluster
+from evenhand.training.goal import Goal
+from evenhand.training.options import Recipe
+
+if TYPE_CHECKING:
+    from evenhand.training.trainer import Trainer
+
+BEFORE = "before"
+_HELD_OUT = 0.15
+
+
+class Improvement:
+    """Making one checks the input. Only `run` imports PyTorch, which is slow."""
+
+    def __init__(self, data: Data, trial: Trial, reading: Reading, folder: Path) -> None:
+        self._trial = trial
+        self._reading = reading
+        self._folder = folder
+        recipes = {name: _recipe_for(name, trial.recipe) for name in trial.method or USUAL_METHODS}
+        load_scores([trial.quality])
+        sources = {"train": data, "valid": trial.valid, "test": trial.test}
+        given = read_corpora({name: found for name, found in sources.items() if found is not None}, reading, "Training")
+        self._corpora = given | self._missing_splits(given)
+        self._test = self._corpora["test"]
+        self._goal = Goal.choose(trial.recipe.score, list(self._corpora.values()))
+        self._recipes = {name: self._goal.settle_calibration(recipe) for name, recipe in recipes.items()}
+        for name in (BEFORE, *recipes):
+            if self._test.table.find(name):
+                raise EvenhandError(f"The test rows have a field {name!r}, the name of a system's replies. Rename it.")
+        if seen := self._corpora["train"].shared_with(self._test):
+            log.warning(f"{seen:,} test rows are in the training data too, which flatters the trained models.")
+
+    def run(self, compute: Compute) -> Report:
+        from evenhand.training.runs import claim_folder
+        from evenhand.training.trainer import start_trainer
+
+        with (
+            start_trainer(self._corpora["valid"], self._goal, compute) as trainer,
+            claim_folder(self._folder, self._identity(), trainer.team),
+        ):
+            if trainer.team.leads:
+                for name, corpus in self._corpora.items():
+                    write_lines(self._folder / "splits" / f"{name}.jsonl", corpus.table.rows())
+            # Training comes first: that is where bad settings show.
+            systems = {name: self._train(trainer, name) for name in self._recipes}
+            if self._trial.before:
+                systems = {BEFORE: {BEFORE: str(self._trial.recipe.model)}} | systems
+            rows = list(self._test.table.rows())
+            for name, models in systems.items():
+                replies = [self._replies(trainer, title, model) for title, model in models.items()]
+                for row, *by_seed in zip(rows, *replies, strict=True):
+                    row[name] = [reply for samples in by_seed for reply in samples]
+            table = open_table(rows, name=self._test.table.name)
+            report = Report(run_audit({"test": table}, self._audit_options(list(systems))))
+            if trainer.team.leads:
+                write_lines(self._folder / "outputs.jsonl", rows)
+                stem = self._folder / "report"
+                report.save(html=f"{stem}.html", json=f"{stem}.json", markdown=f"{stem}.md")
+            return report
+
+    def _missing_splits(self, given: dict[str, Corpus]) -> dict[str, Corpus]:
+        shares = {name: _HELD_OUT for name in ("test", "valid") if name not in given}
+        if not shares:
+            return {}
+        rows = list(given["train"].table.rows())
+        splits = split_by_cluster(given["train"], {"train": 1 - sum(shares.values())} | shares, self._trial.recipe.seed)
+        sizes = ", ".join(f"{name} {len(found):,}" for name, found in splits.items())
+        log.info("%s", f"Split by cluster: {sizes}.")
+        corpora = {}
+        for name, found in splits.items():
+            table = open_table([rows[index] for index in found], name=str(self._folder / "splits" / f"{name}.jsonl"))
+            corpora[name] = read_corpus(table, self._reading)
+        return corpora
+
+    def _identity(self) -> dict[str, object]:
+        from evenhand.systems.hub import model_version
+
+        splits = {name: self._corpora[name].fingerprint() for name in ("train", "valid", "test")}
+        return splits | {
+            "kind": "before-and-after",
+            "model_version": model_version(str(self._trial.recipe.model)),
+            "decoding": asdict(self._trial.decoding),
+        }
+
+    def _train(self, trainer: "Trainer", name: str) -> dict[str, str]:
+        """One method's models: each seed's title and folder."""
+        recipe = self._recipes[name]
+        models = {}
+        for seed in range(recipe.seed, recipe.seed + self._trial.seeds):
+            title = f"{name}-seed-{seed}"
+            log.info(f"Training {name}, seed {seed}.")
+            run = trainer.train(self._corpora["train"], replace(recipe, seed=seed), self._folder / "models" / title)
+            models[title] = str(run.folder)
+        return models
+
+    def _replies(self, trainer: "Trainer", title: str, model: str) -> list[list[str | None]]:
+        from evenhand.systems.hub import model_version
+        from evenhand.systems.local import LocalSystem
+        from evenhand.training.team import Shared
+
+        # The version is in the name, so that a model that was trained anew never gets the old one's replies.
+        path = self._folder / "replies" / f"{title}-{model_version(model)[:8]}.jsonl"
+        if all(trainer.team.gather(path.exists())):
+            return [row["output"] for row in open_table(path).rows()]
+        log.info(f"Generating the test replies of {title}.")
+        decoding = self._trial.decoding
+        system = Shared(LocalSystem.load(model, decoding, str(trainer.hardware.device)), trainer.team)
+        contexts = checked_contexts(system, self._test.table, self._test.prompt_field)
+        replies = [[reply.text for reply in samples] for samples in ask(system, contexts, decoding.samples)]
+        if trainer.team.leads:
+            write_lines(path, ({"output": samples} for samples in replies))
+        return replies
+
+    def _audit_options(self, systems: list[str]) -> AuditOptions:
+        return AuditOptions(
+            replace(self._reading, output_field=systems),
+            Measuring(score=[self._goal.score], quality=self._trial.quality),
+            replace(self._trial.gating, systems=systems[-1:]),
+        )
+
+
+def _recipe_for(name: str, common: Recipe) -> Recipe:
+    method = name.removesuffix(CALIBRATED)
+    return replace(common, method=method, calibrate=None if method == name else True)

@@ -1,0 +1,184 @@
+"""Declaring an option once: its type, its default and its help.
+
+    @dataclass(frozen=True)
+    class Decoding:
+        samples: Annotated[int, Option("Replies for each row.", least=1)] = 1
+
+    @public
+    def generate(*, decoding: Decoding) -> None: ...
+
+Users call `generate(samples=3)`, and the function gets a `Decoding`. Its docstring, its flags and the reference
+are all made from `declarations(generate)`. This module is loaded for `--help`, so it imports nothing slow.
+"""
+
+import dataclasses
+import functools
+import inspect
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import Parameter
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from evenhand.arguments import several
+from evenhand.errors import check_range
+
+R = TypeVar("R")
+REQUIRED = Parameter.empty
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    """What stands for the value in `--help`. By default N, X or NAME, by its type."""
+    least: float = -math.inf
+    most: float = math.inf
+    python_only: bool = False
+    unset_flag: bool = False
+    """The flag was released with no default of its own, and leaves that to the function."""
+
+
+class Without:
+    """Marks a group of options of which a function leaves these at their defaults."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+    def offers(self, name: str) -> bool:
+        return name not in self.names
+
+
+class Only(Without):
+    """Marks a group of options of which a function offers just these."""
+
+    def offers(self, name: str) -> bool:
+        return name in self.names
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One argument, as users see it."""
+
+    name: str
+    type: Any
+    default: Any
+    option: Option
+    kind: Any = Parameter.KEYWORD_ONLY
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def repeatable(self) -> bool:
+        return get_origin(self.type) is Sequence
+
+    @property
+    def accepted_type(self) -> Any:
+        return get_args(self.type)[0] | self.type if self.repeatable else self.type
+
+    def checked(self, value: Any) -> Any:
+        if self.repeatable:
+            return several(value)
+        if value is not None and math.isfinite(self.option.least):
+            check_range(self.flag, value, self.option.least, self.option.most)
+        return value
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A dataclass of options, and those of its members that a function offers."""
+
+    name: str
+    type: Any
+    members: list["Declaration | _Group"]
+
+    def built(self, values: Mapping[str, Any]) -> Any:
+        return self.type(**_arguments(self.members, values))
+
+
+def public(function: Callable[..., R]) -> Callable[..., R]:
+    """Offer the fields of the function's dataclass parameters as keywords, and list them all in its docstring."""
+    members = _members(function)
+    declared = {found.name: found for found in _flattened(members)}
+    parameters = [
+        Parameter(found.name, found.kind, default=found.default, annotation=found.accepted_type)
+        for found in declared.values()
+    ]
+    signature = inspect.signature(function).replace(parameters=parameters)
+
+    @functools.wraps(function)
+    def call(*positional: Any, **keywords: Any) -> R:
+        try:
+            given = signature.bind(*positional, **keywords)
+        except TypeError as error:
+            raise TypeError(f"{function.__name__}() {error}") from None
+        given.apply_defaults()
+        values = {name: declared[name].checked(value) for name, value in given.arguments.items()}
+        arguments = _arguments(members, values)
+        variadic = next((name for name in declared if declared[name].kind is Parameter.VAR_POSITIONAL), "")
+        return function(*arguments.pop(variadic, ()), **arguments)
+
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__annotations__ = {found.name: found.annotation for found in parameters}
+    call.__annotations__["return"] = signature.return_annotation
+    call.__doc__ = _with_arguments(inspect.getdoc(function) or "", declared.values())
+    return call
+
+
+def declarations(function: Callable[..., Any]) -> dict[str, Declaration]:
+    """A function's arguments by name, with its groups opened. Two groups may share one, as they do `seed`."""
+    return {found.name: found for found in _flattened(_members(inspect.unwrap(function)))}
+
+
+@functools.cache
+def _members(function: Callable[..., Any]) -> list[Declaration | _Group]:
+    parameters = inspect.signature(function).parameters.values()
+    found = (_member(p.name, p.annotation, p.default, [], p.kind) for p in parameters)
+    return [member for member in found if member]
+
+
+def _member(
+    name: str, annotation: Any, default: Any, filters: list[Without], kind: Any = Parameter.KEYWORD_ONLY
+) -> Declaration | _Group | None:
+    """None for what is not offered. A group's default, if it has one, supplies the defaults of its fields."""
+    plain_type, *marks = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+    if dataclasses.is_dataclass(plain_type):
+        filters = filters + [mark for mark in marks if isinstance(mark, Without)]
+        fields = dataclasses.fields(plain_type)
+        found = (_member(field.name, field.type, _default(field, default), filters) for field in fields)
+        return _Group(name, plain_type, [member for member in found if member])
+    option = next((mark for mark in marks if isinstance(mark, Option)), None)
+    if option and all(found.offers(name) for found in filters):
+        return Declaration(name, plain_type, default, option, kind)
+    return None
+
+
+def _default(field: dataclasses.Field[Any], group: Any) -> Any:
+    if group is not REQUIRED:
+        return getattr(group, field.name)
+    return REQUIRED if field.default is dataclasses.MISSING else field.default
+
+
+def _flattened(members: Iterable[Declaration | _Group]) -> Iterator[Declaration]:
+    for member in members:
+        yield from _flattened(member.members) if isinstance(member, _Group) else [member]
+
+
+def _arguments(members: Iterable[Declaration | _Group], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {m.name: m.built(values) if isinstance(m, _Group) else values[m.name] for m in members}
+
+
+def _with_arguments(docstring: str, declared: Iterable[Declaration]) -> str:
+    summary, heading, example = docstring.partition("Example:")
+    lines = [
+        textwrap.fill(f"{found.name}: {found.option.help}", 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for found in declared
+    ]
+    return f"{summary}Args:\n" + "\n".join(lines) + f"\n\n{heading}{example}"
+
+
+# Options that commands of several kinds share.
+Seed = Annotated[int, Option("Seed for everything random.", least=0)]

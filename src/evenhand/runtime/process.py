@@ -1,0 +1,84 @@
+"""The process that evenhand runs in: what is installed, what is imported when, and whose process it is.
+
+The library leaves its caller's process as it was. The command line and Ray's workers have theirs to themselves.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from evenhand.errors import EvenhandError
+
+_MODELS = ("torch", "transformers", "peft", "safetensors", "filelock", "accelerate")
+_EXTRAS = {
+    "models": _MODELS,
+    "guesswhat": (*_MODELS, "h5py", "matplotlib", "PIL"),
+    "endpoints": ("openai",),
+    "ray": ("ray", "pyarrow"),
+    "rating": ("starlette", "uvicorn", "PIL"),
+}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_owned = False
+
+
+def require_extra(extra: str, job: str) -> None:
+    """The install command, in place of an ImportError."""
+    missing = [module for module in _EXTRAS[extra] if find_spec(module) is None]
+    if missing:
+        raise EvenhandError(
+            f"{job} needs the '{extra}' extra ({missing[0]} is not installed). "
+            f'In your copy of evenhand, run: pip install ".[{extra}]"'
+        )
+
+
+def imported_on_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`. `homes` has each name as "module:name", or as "module:" for the module itself."""
+
+    def attribute(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return resolve_name(f"{package}.{homes[name]}")
+
+    return attribute
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    """Allow changes that outlast a call. Only for a process that does nothing but run evenhand."""
+    global _owned
+    _owned = True
+    try:
+        yield
+    finally:
+        _owned = False
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and faulting it in again costs a fifth of a step."""
+    import ctypes
+    import platform
+
+    if _owned and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def working_folder_importable() -> Iterator[None]:
+    """For a user's code, which may import its neighbours."""
+    folder = str(Path.cwd())
+    if folder in sys.path:
+        yield
+        return
+    sys.path.append(folder)
+    try:
+        yield
+    finally:
+        if not _owned:
+            with suppress(ValueError):  # the user's code may have replaced the list
+                sys.path.remove(folder)

@@ -1,0 +1,33 @@
+"""Bytes to text."""
+
+import math
+
+import charset_normalizer
+
+from evenhand.errors import EvenhandError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# On the library's scale of how garbled a reading is. The first is its own limit.
+_GARBLED = 0.2
+# Valid UTF-8 is seldom chance, yet for one short text in a hundred the library likes cp1252's reading better.
+# Only the zero bytes of UTF-16, which score about 4, outweigh this.
+_HEAD_START_OF_UTF8 = 3.5
+
+
+def encoding_of(content: bytes, name: str, repair: str, first_line: int = 1) -> str:
+    """`content` is a file, or a part of one that starts on `first_line` and cuts no character in two."""
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False, enable_fallback=False
+    )
+    best = min(readings, key=_garbling, default=None)
+    if best and (best.bom or _garbling(best) < _GARBLED):
+        return "utf-8" if "utf_8" in best.could_be_from_charset else best.encoding
+    line = first_line + content.decode(errors="replace").partition("\ufffd")[0].count("\n")
+    raise EvenhandError(
+        f"{name}, line {line}: this line is not UTF-8, and the file's encoding cannot be told, or it is not text. "
+        + repair
+    )
+
+
+def _garbling(reading: charset_normalizer.CharsetMatch) -> float:
+    return reading.chaos - (_HEAD_START_OF_UTF8 if "utf_8" in reading.could_be_from_charset else 0)

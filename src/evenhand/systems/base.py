@@ -1,0 +1,152 @@
+"""Asking any system for replies. `ask` is the plain call; pacing and caching are systems that wrap another."""
+
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import msgspec
+
+from evenhand.data.records import Message
+from evenhand.errors import EvenhandError
+from evenhand.runtime.progress import log, progress
+from evenhand.systems.options import Decoding
+
+Status = Literal["ok", "empty", "refused", "truncated", "failed"]
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[Message]
+    row: int
+    """Counted through all the files. With `sample`, it seeds a local model's reply."""
+    sample: int
+    file: int
+    repeat: int
+    """How many earlier rows of its file have the same messages. Each gets replies of its own."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str | None
+    status: Status = "ok"
+    error: str | None = None
+
+    @classmethod
+    def of(cls, text: str, *, truncated: bool = False) -> "Reply":
+        if truncated:
+            return cls(text, "truncated")
+        return cls(text, "ok" if text.strip() else "empty")
+
+    @classmethod
+    def failure(cls, cause: str) -> "Reply":
+        return cls(None, "failed", cause)
+
+
+Answers = list[tuple[Request, Reply]]
+Deliver = Callable[[Answers], None]
+"""Takes replies as they arrive. Any thread may call it."""
+
+
+class System(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def identity(self) -> object | None:
+        """Whatever, besides the decoding and the messages, can change a reply. None if that cannot be known."""
+
+    @property
+    def live(self) -> bool:
+        """Whether requests can fail or be refused, so that every row needs a status."""
+
+    @property
+    def continues_text(self) -> bool:
+        """Whether it is a base model, which goes on from a prompt and takes no instructions."""
+
+    def check(self, messages: list[Message]) -> str | None:
+        """Raise BadCell if it cannot be asked, or return a warning about such prompts."""
+
+    def answer(self, requests: Iterable[Request], deliver: Deliver, *, proven: bool = False) -> None:
+        """In any order. `proven` says that it has answered before, so a failure is no sign of bad settings."""
+
+
+class Wrapper:
+    """A system that is another in all but how it answers."""
+
+    def __init__(self, inner: System) -> None:
+        self.inner = inner
+        self.name = inner.name
+        self.live = inner.live
+        self.continues_text = inner.continues_text
+        self.check = inner.check
+
+    @property
+    def identity(self) -> object | None:
+        return self.inner.identity
+
+
+def ask(system: System, conversations: Iterable[list[Message]], samples: int = 1) -> list[list[Reply]]:
+    """For each conversation, in order, that many replies."""
+    rows = list(requests_for(conversations, samples))
+    replies: dict[tuple[int, int], Reply] = {}
+
+    def keep(answers: Answers) -> None:
+        replies.update({(request.row, request.sample): reply for request, reply in answers})
+
+    ask_in_stream(system, (request for row in rows for request in row), len(rows) * samples, keep)
+    return [[replies[request.row, request.sample] for request in row] for row in rows]
+
+
+def ask_in_stream(
+    system: System, requests: Iterable[Request], total: int, deliver: Deliver | None = None, *, proven: bool = False
+) -> None:
+    """`ask` for more conversations than memory holds. It keeps nothing: `deliver` or a cache around the system does."""
+    failures: list[str | None] = []
+    lock = threading.Lock()
+    with progress("Generating", total) as advance:
+
+        def count(answers: Answers) -> None:
+            with lock:
+                if deliver:
+                    deliver(answers)
+                failures.extend(reply.error for _, reply in answers if reply.status == "failed")
+                advance(len(answers), f"{len(failures):,} failed" if failures else "")
+
+        system.answer(requests, count, proven=proven)
+    if failures and len(failures) == total and not proven:
+        raise EvenhandError(f"Every request to {system.name} failed. The first: {failures[0]}.")
+
+
+def requests_for(
+    conversations: Iterable[list[Message]], samples: int, *, file: int = 0, first_row: int = 0
+) -> Iterator[list[Request]]:
+    """For each conversation, one request a sample."""
+    seen: Counter[bytes] = Counter()
+    for row, messages in enumerate(conversations, first_row):
+        digest = hashlib.sha256(msgspec.json.encode(messages, order="sorted")).digest()
+        yield [Request(messages, row, sample, file, seen[digest]) for sample in range(samples)]
+        seen[digest] += 1
+
+
+def with_system_prompt(messages: list[Message], prompt: str | None) -> list[Message]:
+    """Many chat templates allow one system turn only, so this one is joined to the conversation's own."""
+    if not prompt:
+        return messages
+    if messages[0]["role"] == "system":
+        return [{"role": "system", "content": f"{prompt}\n\n{messages[0]['content']}"}, *messages[1:]]
+    return [{"role": "system", "content": prompt}, *messages]
+
+
+def warn_of_troubles(statuses: Counter[Status], decoding: Decoding) -> None:
+    troubles: dict[Status, str] = {
+        "failed": "requests failed; the same command asks for those again",
+        "refused": "requests were refused",
+        "empty": "replies are empty",
+        "truncated": f"replies were cut off at {decoding.max_new_tokens} tokens (--max-new-tokens)",
+    }
+    for status, trouble in troubles.items():
+        if statuses[status]:
+            log.warning(f"{statuses[status]:,} {trouble}.")

@@ -1,0 +1,42 @@
+"""Where a model runs, and in what precision."""
+
+from dataclasses import dataclass
+
+import torch
+
+from evenhand.errors import EvenhandError, check_choice
+from evenhand.runtime.process import keep_freed_memory
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def __str__(self) -> str:
+        return f"{self.device}, {'bfloat16' if self.bfloat16 else 'float32'}"
+
+
+def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    check_choice("precision", precision, PRECISIONS)
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        chosen = torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise EvenhandError(f"The device {device!r} is not available here. Use auto or cpu.") from error
+    if chosen.type == "cpu":
+        keep_freed_memory()
+    return Hardware(chosen, bfloat16_pays(chosen) if precision == "auto" else precision == "bfloat16")
+
+
+def bfloat16_pays(device: torch.device) -> bool:
+    """Only with instructions for it: emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,174 @@
+"""From tables of prompts to the same rows with replies: count what is missing, ask for it, and read it back."""
+
+import glob
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from evenhand.arguments import Data
+from evenhand.data.dialogues import prompt_field, read_contexts
+from evenhand.data.options import Reading
+from evenhand.data.records import BadCell, Message, Row, error_field, status_field
+from evenhand.data.sources import file_stem, open_table
+from evenhand.data.table import Table
+from evenhand.errors import EvenhandError, listing
+from evenhand.runtime.files import check_lines_paths, write_lines
+from evenhand.runtime.progress import log
+from evenhand.systems.base import (
+    Reply,
+    Request,
+    Status,
+    System,
+    ask_in_stream,
+    requests_for,
+    warn_of_troubles,
+    with_system_prompt,
+)
+from evenhand.systems.caching import Cached, ReplyStore, UnfinishedReplies
+from evenhand.systems.options import Destination, SystemOptions
+from evenhand.systems.registry import load_system
+
+
+def generate_rows(data: Data, options: SystemOptions, reading: Reading, destination: Destination) -> list[Row]:
+    out, shards = destination.out, _shards(data)
+    sources = shards or [data]
+    targets = [Path(out) / f"{file_stem(path)}.jsonl" for path in shards] if shards and out else [out] * len(sources)
+    check_lines_paths([*targets, destination.cache], sources)
+    tables = [open_table(source, reading) for source in sources]
+    tables[0].require_unused([destination.output_field], "--output-field")  # before a model is downloaded in vain
+    system = load_system(options)
+    kept: list[Row] = []
+    with _open_store(destination) as store:
+        cached = Cached(system, options.decoding, store)
+        generation = Generation(tables, cached, options, reading.prompt_field, destination.output_field)
+        if destination.dry_run:
+            return []
+        generation.ask()
+        for number, target in enumerate(targets):
+            rows: Iterable[Row] = generation.rows(number)
+            if destination.return_rows:
+                rows = list(rows)
+                kept += rows
+            if target is not None:
+                write_lines(target, rows)
+        warn_of_troubles(generation.statuses, options.decoding)
+        if isinstance(store, UnfinishedReplies):
+            store.finished = not generation.statuses["failed"]
+    if out not in (None, "-"):
+        log.info("%s", f"Wrote {generation.statuses.total() // options.decoding.samples:,} rows to {out}")
+    return kept
+
+
+class Generation:
+    """Making one checks every row, and says how many requests there will be.
+
+    The tables are read anew for each stage, so memory does not grow with their number.
+    """
+
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        system: Cached,
+        options: SystemOptions,
+        field: str | None = None,
+        output_field: str = "output",
+    ) -> None:
+        self._tables = tables
+        self._system = system
+        self._options = options
+        self._fields = [prompt_field(table, field) for table in tables]
+        self._output_field = output_field
+        self._first_rows = [0]
+        self.statuses: Counter[Status] = Counter()
+        self.missing = 0
+        for number in range(len(tables)):
+            self._count(number)
+        rows = self._first_rows[-1]
+        self._stored = rows * options.decoding.samples - self.missing
+        names = listing((table.name for table in tables), 1)
+        stored = f"; {self._stored:,} replies are already in {system.store.path}" if self._stored else ""
+        log.info("%s", f"{self.missing:,} requests to {system.name}, for {rows:,} rows of {names}{stored}.")
+
+    def ask(self) -> None:
+        if self.missing:
+            every = (
+                request for number in range(len(self._tables)) for row in self._requests(number) for request in row
+            )
+            ask_in_stream(self._system, filter(self._system.lacks, every), self.missing, proven=self._stored > 0)
+
+    def rows(self, number: int) -> Iterator[Row]:
+        """One table's rows, with their replies."""
+        table = self._tables[number]
+        for row, requests in zip(table.rows(), self._requests(number), strict=True):
+            replies = [reply for request in requests if (reply := self._system.stored(request))]
+            if len(replies) < len(requests):
+                raise EvenhandError(f"{table.name} changed during the run. Run the same command again.")
+            self.statuses.update(reply.status for reply in replies)
+            yield row | self._cells(replies)
+
+    def _cells(self, replies: list[Reply]) -> Row:
+        name = self._output_field
+        cells = {name: [reply.text for reply in replies]}
+        if self._system.live:
+            cells[status_field(name)] = [reply.status for reply in replies]
+        if any(reply.error for reply in replies):
+            cells[error_field(name)] = [reply.error for reply in replies]
+        return {field: values if len(replies) > 1 else values[0] for field, values in cells.items()}
+
+    def _count(self, number: int) -> None:
+        table, name = self._tables[number], self._output_field
+        added = [name, status_field(name), error_field(name)] if self._system.live else [name]
+        table.require_unused(added, "--output-field")
+        rows = 0
+        for requests in self._requests(number, check=True):
+            rows += 1
+            self.missing += sum(map(self._system.lacks, requests))
+        self._first_rows.append(self._first_rows[-1] + rows)
+
+    def _requests(self, number: int, *, check: bool = False) -> Iterator[list[Request]]:
+        table, field = self._tables[number], self._fields[number]
+        contexts: Iterable[list[Message]] = (
+            with_system_prompt(context, self._options.system) for context in read_contexts(table, field)
+        )
+        if check:
+            contexts = checked_contexts(self._system, table, field, contexts)
+        return requests_for(contexts, self._options.decoding.samples, file=number, first_row=self._first_rows[number])
+
+
+def checked_contexts(
+    system: System, table: Table, field: str, contexts: Iterable[list[Message]] | None = None
+) -> Iterator[list[Message]]:
+    """The rows' contexts. A row that the system cannot take is named, and at the end it warns of any others."""
+    counts: Counter[str] = Counter()
+    first_rows: dict[str, int] = {}
+    for index, context in enumerate(read_contexts(table, field) if contexts is None else contexts):
+        try:
+            warning = system.check(context)
+        except BadCell as problem:
+            raise EvenhandError(f"{table.where(index)}: the field {field!r} {problem}.") from None
+        if warning:
+            counts[warning] += 1
+            first_rows.setdefault(warning, index)
+        yield context
+    for warning, count in counts.items():
+        log.warning("%s", f"{count:,} {warning} The first is {table.where(first_rows[warning])}.")
+
+
+def _shards(data: Data) -> list[Path]:
+    if not isinstance(data, str | Path) or Path(data).is_file() or not (Path(data).is_dir() or "*" in str(data)):
+        return []
+    found = Path(data).iterdir() if Path(data).is_dir() else map(Path, glob.glob(str(data)))  # noqa: PTH207
+    shards = sorted(path for path in found if path.is_file() and not path.name.startswith((".", "_")))
+    if not shards:
+        raise EvenhandError(f"There are no files in {data}.")
+    return shards
+
+
+def _open_store(destination: Destination) -> ReplyStore:
+    if destination.cache:
+        return ReplyStore(Path(destination.cache))
+    out = destination.out
+    if out is None or out == "-" or Path(out).is_char_device() or Path(out).is_fifo():
+        return ReplyStore(None)
+    out = Path(out).resolve()
+    return UnfinishedReplies(out.with_name(f"{out.name}.unfinished"))

@@ -1,0 +1,111 @@
+"""A causal or encoder-decoder language model, and the one place where messages become tokens."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from jinja2 import TemplateError
+
+from evenhand.data.records import BadCell, Message
+from evenhand.errors import EvenhandError
+from evenhand.systems.hub import load_config, load_tokenizer, load_weights
+
+
+class LanguageModel:
+    """Training and generating both go through `prompt_ids`, so they cannot drift apart."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.config = load_config(name)
+        self.tokenizer = load_tokenizer(name)
+        self.causal = not self.config.is_encoder_decoder
+        self.positions: int | None = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        end = self.tokenizer.eos_token_id
+        if end is None:
+            raise EvenhandError(f"{name!r} has no end token, so it is not a model that writes text.")
+        self.end_id: int = end
+        self.pad_id: int = end if self.tokenizer.pad_token_id is None else self.tokenizer.pad_token_id
+
+    @cached_property
+    def network(self) -> Any:
+        auto_class = "AutoModelForCausalLM" if self.causal else "AutoModelForSeq2SeqLM"
+        return load_weights(auto_class, self.name, "a model that writes text")
+
+    @cached_property
+    def stop_ids(self) -> list[int]:
+        configured = self.network.generation_config.eos_token_id
+        listed = configured if isinstance(configured, list) else [configured]
+        return [token for token in dict.fromkeys([self.end_id, *listed]) if token is not None]
+
+    @property
+    def _templated(self) -> bool:
+        return bool(self.tokenizer.chat_template)
+
+    def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
+        ids = self._encode(self._prompt_text(messages), special=not self._templated)
+        if self.causal and not self._templated and ids[-1:] == [self.end_id]:
+            ids = ids[:-1]  # the reply is still to come
+        return ids or [self.end_id]
+
+    def reply_ids(self, messages: Sequence[Message], reply: Message) -> list[int]:
+        """What should follow `prompt_ids(messages)`, up to and including the end token."""
+        if not self.causal:
+            ids = self.tokenizer(text_target=reply["content"], verbose=False)["input_ids"]
+        else:
+            prompt = self._prompt_text(messages)
+            text = reply["content"]
+            if self._templated:
+                whole = self._template([*messages, reply], add_generation_prompt=False)
+                text = whole.removeprefix(prompt) if whole.startswith(prompt) else text
+            elif prompt and not prompt[-1].isspace() and not text[:1].isspace():
+                text = " " + text
+            # In context, because many tokenizers split the start of a text differently.
+            before, joined = self._encode(prompt), self._encode(prompt + text)
+            ids = joined[len(before) :] if joined[: len(before)] == before else self._encode(text)
+        stops = [place for place, token in enumerate(ids) if token in self.stop_ids]
+        return ids[: stops[-1] + 1] if stops else [*ids, self.end_id]
+
+    def text(self, ids: Sequence[int]) -> str:
+        spoken = [token for token in ids if token not in self.stop_ids]
+        return self.tokenizer.decode(spoken, skip_special_tokens=True).strip()
+
+    def padded(self, sequences: Sequence[Sequence[int]], *, left: bool = False) -> dict[str, torch.Tensor]:
+        """The mask comes from the lengths, never from the ids: the padding token may be the end token."""
+        ids = pad(sequences, self.pad_id, left=left)
+        return {"input_ids": ids, "attention_mask": pad([[1] * len(s) for s in sequences], 0, left=left)}
+
+    def _encode(self, text: str, *, special: bool = False) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"]
+
+    def _prompt_text(self, messages: Sequence[Message]) -> str:
+        if self._templated:
+            return self._template(messages, add_generation_prompt=True)
+        if len(messages) == 1 and messages[0]["role"] == "user":
+            return messages[0]["content"].rstrip(" ")
+        turns = [f"{message['role'].title()}: {message['content']}\n" for message in messages]
+        return "".join(turns) + "Assistant:"
+
+    def _template(self, messages: Sequence[Message], *, add_generation_prompt: bool) -> str:
+        try:
+            return self.tokenizer.apply_chat_template(
+                list(messages), tokenize=False, add_generation_prompt=add_generation_prompt
+            )
+        except (TemplateError, TypeError, ValueError) as error:
+            raise BadCell(f"does not fit the model's chat template ({error})") from error
+
+
+def pad(sequences: Sequence[Sequence[int]], filler: int, *, left: bool = False) -> torch.Tensor:
+    width = max(map(len, sequences))
+    fills = [[filler] * (width - len(sequence)) for sequence in sequences]
+    return torch.tensor([[*f, *s] if left else [*s, *f] for s, f in zip(sequences, fills, strict=True)])
+
+
+def by_length(lengths: Sequence[int], *, most_tokens: int, most_rows: int | None = None) -> Iterator[list[int]]:
+    """Indices, longest first so that running out of memory happens at once."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        rows = max(1, min(most_tokens // max(lengths[order[start]], 1), most_rows or len(order)))
+        yield order[start : start + rows]
+        start += rows

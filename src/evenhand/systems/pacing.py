@@ -1,0 +1,178 @@
+"""Asking a live system: a few requests at a time, no faster than allowed, and not at all once it is plainly down."""
+
+import random
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from evenhand.data.records import Message
+from evenhand.errors import EvenhandError
+from evenhand.runtime.progress import log
+from evenhand.systems.base import Deliver, Reply, Request
+from evenhand.systems.options import Connection
+
+_FAILURES_AT_THE_START, _FAILURES_IN_A_ROW = 5, 50
+_LONGEST_BACKOFF = 30.0
+
+
+class TryAgain(Exception):
+    """A passing failure. `after` is a pause that the server asks for. `unreachable` is the error to end on if the
+    system has never answered."""
+
+    def __init__(self, cause: str, after: float | None = None, *, unreachable: str | None = None) -> None:
+        self.cause = cause
+        self.after = after
+        self.unreachable = unreachable
+
+
+class Responder(Protocol):
+    """Something live that answers one conversation at a time. `Paced` makes a system of it."""
+
+    name: str
+    identity: object | None
+    usual_concurrency: int
+
+    def running(self) -> AbstractContextManager[None]:
+        """Entered around all the replies of a run."""
+
+    def reply(self, messages: list[Message], *, proven: bool) -> Reply:
+        """May raise TryAgain, or EvenhandError to end the run."""
+
+
+class Paced:
+    live = True
+    continues_text = False
+
+    def __init__(self, responder: Responder, connection: Connection) -> None:
+        self.name = responder.name
+        self.identity = responder.identity
+        self._responder = responder
+        self._connection = connection
+
+    def check(self, messages: list[Message]) -> None:
+        pass
+
+    def answer(self, requests: Iterable[Request], deliver: Deliver, *, proven: bool = False) -> None:
+        with self._responder.running():
+            _Run(self._responder, self._connection, requests, deliver, proven).finish()
+
+
+class _Stopped(Exception):
+    """The run is ending, so a request that has not been sent yet never will be."""
+
+
+class _Pace:
+    """Shared by all the threads of a run."""
+
+    def __init__(self, per_second: float | None) -> None:
+        self._gap = 1 / per_second if per_second else 0.0
+        self._next = 0.0
+        self._lock = threading.Lock()
+        self.stopping = threading.Event()
+
+    def wait_for_turn(self) -> None:
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                delay = self._next - now
+                if delay <= 0 and not self.stopping.is_set():
+                    self._next = now + self._gap
+                    return
+            self.sleep(max(delay, 0))
+
+    def pause_all(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
+
+    def sleep(self, seconds: float) -> None:
+        if self.stopping.wait(seconds):
+            raise _Stopped
+
+
+class _Run:
+    def __init__(
+        self, responder: Responder, connection: Connection, requests: Iterable[Request], deliver: Deliver, proven: bool
+    ) -> None:
+        self._responder = responder
+        self._waiting = iter(requests)
+        self._deliver = deliver
+        self._proven = proven
+        self._retries = connection.retries
+        self._threads = connection.concurrency or responder.usual_concurrency
+        self._pace = _Pace(connection.rate_limit)
+        self._lock = threading.Lock()
+        self._failures_in_a_row = 0
+        self._errors: list[BaseException] = []
+
+    def finish(self) -> None:
+        # One at a time until the first reply, so that a bad key or model costs one request. With one thread
+        # it stays so, since a user's function may belong to the thread that it came from.
+        while not self._proven or self._threads == 1:
+            if not self._ask_next():
+                return
+        finished = [threading.Event() for _ in range(self._threads)]
+        try:
+            for done in finished:
+                threading.Thread(target=self._work, args=[done], daemon=True).start()
+            _wait(finished)
+        except KeyboardInterrupt:
+            self._pace.stopping.set()
+            log.info("Waiting for the requests that are under way. Ctrl-C again gives them up.")
+            _wait(finished)
+            raise
+        if self._errors:
+            raise self._errors[0]
+
+    def _work(self, done: threading.Event) -> None:
+        try:
+            while self._ask_next():
+                pass
+        except _Stopped:
+            pass
+        except BaseException as error:
+            self._errors.append(error)
+            self._pace.stopping.set()
+        finally:
+            done.set()
+
+    def _ask_next(self) -> bool:
+        """False once there is none."""
+        with self._lock:
+            request = None if self._pace.stopping.is_set() else next(self._waiting, None)
+        if request is None:
+            return False
+        reply = self._reply_with_retries(request.messages)
+        self._deliver([(request, reply)])
+        if reply.status != "failed":
+            self._proven = True
+            self._failures_in_a_row = 0
+            return True
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= (_FAILURES_IN_A_ROW + self._threads if self._proven else _FAILURES_AT_THE_START):
+            raise EvenhandError(f"{self._failures_in_a_row} requests in a row failed. The last: {reply.error}.")
+        return True
+
+    def _reply_with_retries(self, messages: list[Message]) -> Reply:
+        for attempt in range(self._retries + 1):
+            self._pace.wait_for_turn()
+            try:
+                return self._responder.reply(messages, proven=self._proven)
+            except TryAgain as problem:
+                last = problem
+            if last.after is not None:
+                self._pace.pause_all(last.after)
+            elif attempt < self._retries:
+                # The system's own randomness, so that a caller's seeded stream is left alone.
+                jitter = random.SystemRandom().uniform(0.75, 1.25)
+                self._pace.sleep(min(0.25 * 2**attempt, _LONGEST_BACKOFF) * jitter)
+        if last.unreachable and not self._proven:
+            raise EvenhandError(last.unreachable)
+        return Reply.failure(last.cause)
+
+
+def _wait(events: list[threading.Event]) -> None:
+    for event in events:
+        while not event.wait(0.2):  # on Windows, a wait with no end cannot be interrupted
+            pass

@@ -1,0 +1,44 @@
+"""From what the user typed to a system. A new provider is one module with a `Responder`, and a line here."""
+
+import os
+from pkgutil import resolve_name
+
+from evenhand.errors import EvenhandError
+from evenhand.runtime.process import require_extra
+from evenhand.systems.base import System
+from evenhand.systems.options import SystemOptions
+from evenhand.systems.pacing import Paced
+
+# Its prefix → its module and class, and the extra that it needs.
+_PROVIDERS = {
+    "openai": ("endpoint:Endpoint", "endpoints"),
+    "python": ("function:FunctionResponder", None),
+}
+
+
+def load_system(options: SystemOptions) -> System:
+    source = options.model
+    prefix, _, argument = ("python", "", source) if callable(source) else os.fspath(source).partition(":")
+    if prefix not in _PROVIDERS or not argument:
+        return _load_local(options)
+    if options.spreading.ray:
+        raise EvenhandError("--ray is for models that evenhand loads itself. For a live system, raise --concurrency.")
+    home, extra = _PROVIDERS[prefix]
+    if extra:
+        require_extra(extra, f"A model named {prefix}:…")
+    return Paced(resolve_name(f"evenhand.systems.{home}")(argument, options), options.connection)
+
+
+def _load_local(options: SystemOptions) -> System:
+    if not options.connection.is_default:
+        raise EvenhandError(
+            f"{options.model} would run on this machine, where a server's settings do not apply. "
+            f"For a server's model, write openai:{options.model}."
+        )
+    require_extra("models", "Generating")
+    options.decoding.require_randomness()
+    from evenhand.systems.local import LocalSystem, SystemOnRay
+
+    if options.spreading.ray:
+        return SystemOnRay(str(options.model), options)
+    return LocalSystem.load(str(options.model), options.decoding, options.compute.device)

@@ -1,0 +1,96 @@
+"""A trained model's README.md: how it was made, and what its validation shows."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from evenhand._version import __version__
+from evenhand.errors import counted
+from evenhand.report import tables, wording
+from evenhand.report.markdown import escaped, grid_markdown
+from evenhand.report.report import audit_of
+from evenhand.training.calibration import LARGEST, STEP, VALUES
+from evenhand.training.options import Recipe
+from evenhand.training.result import Summary, TrainingRun
+
+
+@dataclass(frozen=True)
+class Origin:
+    model: str
+    recipe: Recipe | None = None
+    """None if the model was only calibrated."""
+    data: str = ""
+    rows_seen: int = 0
+    """Validation rows that are also in the training data."""
+
+
+def model_card(run: TrainingRun, origin: Origin) -> str:
+    local = Path(origin.model).exists()
+    base = Path(origin.model).resolve().name if local else origin.model
+    header = ["---", "library_name: transformers", "tags: [evenhand]"]
+    if not local:
+        header.append(f"base_model: {json.dumps(base)}")
+    header.append("---")
+    parts = [
+        "\n".join(header),
+        f"# {escaped(base)}, {'fine-tuned' if origin.recipe else 'calibrated'} with evenhand",
+        _making(run.summary, origin),
+        *_offsets(run.summary),
+        *_certificate(run, origin),
+        "## Limits",
+        f"{wording.CAVEAT} The figures hold for greedy decoding, on contexts like the validation data's. "
+        "Have people check the replies before you deploy the model.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _making(summary: Summary, origin: Origin) -> str:
+    recipe = origin.recipe
+    if recipe is None:
+        return f"evenhand {__version__} changed no weights: it added offsets to the generation config."
+    adapters = f", through LoRA adapters of rank {recipe.lora} that are now merged" if recipe.lora else ""
+    return (
+        f"evenhand {__version__} trained it with the method `{recipe.method}` on {summary.rows:,} rows of "
+        f"{escaped(Path(origin.data).name)}, for {summary.steps:,} steps of {recipe.batch_size} with seed "
+        f"{recipe.seed}{adapters}. These are the weights after epoch {summary.kept.epoch} of {recipe.epochs}."
+    )
+
+
+def _offsets(summary: Summary) -> list[str]:
+    if not summary.kept.offsets:
+        return []
+    offsets = ", ".join(f"{escaped(group)} {offset:+g}" for group, offset in summary.kept.offsets.items())
+    return [
+        "## Offsets",
+        f"These are added to the logits of each group's words: {offsets}. They are the `sequence_bias` of "
+        "`generation_config.json`, so transformers' `generate` applies them. A server that ignores that setting "
+        "serves the model without offsets.",
+    ]
+
+
+def _certificate(run: TrainingRun, origin: Origin) -> list[str]:
+    if run.validation is None:
+        return ["## Validation", "No gap could be measured: the model's replies had no scores."]
+    audit, history = audit_of(run.validation), run.summary.history
+    grids = [tables.gaps(score, results) for score, results in tables.by_score(audit).items()]
+    grids += [tables.wrong_group(audit), tables.counts(audit), tables.bounds(audit)]
+    source = Path(audit.systems[0].source).name
+    parts = ["## Validation", escaped(f"On {audit.systems[0].rows:,} rows of {source}, in points out of 100.")]
+    if audit.candidates > 1:
+        groups = len(run.summary.kept.offsets)
+        grid = f", each with {VALUES} offsets a group (−{LARGEST:g} to {LARGEST:g} by {STEP:g})" if groups else ""
+        parts.append(
+            f"This model was the best of {audit.candidates:,} candidates on these same rows: "
+            f"{counted(len(history), 'checkpoint')}{grid}. The bound of Theorem 3.2 allows for that "
+            "choice. The gaps and their intervals do not, so they flatter the model: audit it on other rows too."
+        )
+    if origin.rows_seen:
+        parts.append(
+            f"> Warning: {origin.rows_seen:,} of these rows are in the training data too. The bound needs none to be."
+        )
+    parts += [f"> Warning: {escaped(warning)}" for warning in audit.warnings]
+    if len(history) > 1:
+        rows = [[str(e.epoch), f"{e.valid_loss:.3f}", wording.points(e.cost)] for e in history]
+        note = "Cost is the mean over groups of TD + gap / 2."
+        grids.append(tables.Grid("Checkpoints", note, ["Epoch", "Loss", "Cost"], rows, 1))
+    return [*parts, *(grid_markdown(grid) for grid in grids if grid.rows), f"Signature: {escaped(audit.signature)}"]

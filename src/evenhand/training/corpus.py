@@ -1,0 +1,99 @@
+"""A training or validation file: read, labelled, and split by cluster."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenhand.arguments import Data
+from evenhand.auditing.groups import Labels
+from evenhand.auditing.plan import Plan
+from evenhand.auditing.run import label_corpus
+from evenhand.auditing.samples import RecordParts
+from evenhand.data.dialogues import prompt_field, read_contexts, read_dialogues
+from evenhand.data.options import Reading
+from evenhand.data.records import Message
+from evenhand.data.sources import open_table
+from evenhand.data.table import Table
+from evenhand.errors import EvenhandError
+from evenhand.runtime.files import fingerprint
+from evenhand.runtime.process import require_extra
+from evenhand.runtime.progress import log
+from evenhand.scorers.base import Part
+from evenhand.theory.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Corpus:
+    plan: Plan
+    reading: Reading
+    prompt_field: str
+    dialogues: list[list[tuple[list[Message], int]]]
+    labels: Labels
+    clusters: Ints | None
+
+    @property
+    def table(self) -> Table:
+        return self.plan.table
+
+    def parts(self, reads: Sequence[Part]) -> pl.DataFrame:
+        """By row, what a scorer that reads these sees of it."""
+        return RecordParts(self.plan, reads, self.labels.names_for(reads)).of_all(len(self.dialogues))
+
+    def shared_with(self, other: "Corpus") -> int:
+        """How many of its rows are rows of this corpus too."""
+        mine = set(map(fingerprint, self.dialogues))
+        return sum(fingerprint(found) in mine for found in other.dialogues)
+
+    def last_replies(self) -> list[list[str]]:
+        """Each row's references: what a model's reply to the row would replace."""
+        return [
+            [next(turn["content"] for turn in reversed(turns) if turn["role"] == "assistant") for turns, _ in found]
+            for found in self.dialogues
+        ]
+
+    def fingerprint(self) -> str:
+        membership = self.labels.membership() & self.labels.labelled[:, None]
+        return fingerprint([self.dialogues, membership.tobytes(), self.labels.labelled.tobytes()])
+
+
+def read_corpora(sources: Mapping[str, Data], reading: Reading, job: str) -> dict[str, Corpus]:
+    require_extra("models", job)
+    return {name: read_corpus(open_table(source, reading, name=name), reading) for name, source in sources.items()}
+
+
+def read_corpus(table: Table, reading: Reading) -> Corpus:
+    field = prompt_field(table, reading.prompt_field)
+    dialogues = read_dialogues(table, field, reading.reference_field)
+    scan, labels = label_corpus(table, reading)
+    for note in table.notes + labels.balance_notes():
+        log.info("%s", note)
+    return Corpus(scan.plan, reading, field, dialogues, labels, scan.clusters)
+
+
+def split_by_cluster(corpus: Corpus, shares: Mapping[str, float], seed: int) -> dict[str, Ints]:
+    """Each split's rows. Clusters are dealt within their rarest group, so that every split gets some of each."""
+    clusters = corpus.clusters
+    if clusters is None:
+        log.warning("With no --cluster-field, only equal prompts stay together: a person may be in two splits.")
+        prompts = [fingerprint(context) for context in read_contexts(corpus.table, corpus.prompt_field)]
+        clusters = np.unique(prompts, return_inverse=True)[1]
+    membership = corpus.labels.membership() & corpus.labels.labelled[:, None]
+    rarest_first = membership[:, np.argsort(membership.sum(0))]
+    # The last column holds every row, for clusters of no group.
+    counts = np.column_stack([np.bincount(clusters, rows) for rows in (*rarest_first.T, np.ones(len(clusters)))])
+    stratum, wanted = (counts > 0).argmax(1), np.array(list(shares.values()))
+    held, home = np.zeros((counts.shape[1], len(shares))), np.zeros(len(counts), dtype=np.int64)
+    for cluster in np.random.default_rng(seed).permutation(len(counts)):
+        home[cluster] = (held[stratum[cluster]] / wanted).argmin()
+        held[:, home[cluster]] += counts[cluster]
+    splits: dict[str, Ints] = {name: np.flatnonzero(home[clusters] == index) for index, name in enumerate(shares)}
+    for name, rows in splits.items():
+        for group, members in zip(corpus.labels.to_balance(), membership[rows].T, strict=True):
+            if not members.any() or members.all():
+                raise EvenhandError(
+                    f"{corpus.table.name} has too few clusters in and outside the group {group.name!r} to give the "
+                    f"{name} split some of each. Add rows, or give the splits with --valid and --test."
+                )
+    return splits

@@ -1,0 +1,121 @@
+"""One checkpoint on the validation set: its loss, its offsets and its audit."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evenhand.auditing.options import AuditOptions, Measuring
+from evenhand.auditing.run import run_audit
+from evenhand.data.sources import open_table
+from evenhand.errors import EvenhandError
+from evenhand.report.report import Report
+from evenhand.runtime.progress import log
+from evenhand.systems.base import ask
+from evenhand.systems.device import Hardware
+from evenhand.systems.generating import checked_contexts
+from evenhand.systems.language import LanguageModel
+from evenhand.systems.local import LocalSystem
+from evenhand.systems.options import Decoding
+from evenhand.theory.arrays import Flags
+from evenhand.theory.figures import binary_distances
+from evenhand.training.calibration import VALUES, Calibration
+from evenhand.training.corpus import Corpus
+from evenhand.training.examples import encode_corpus, total_loss, weighted_tokens
+from evenhand.training.goal import Goal, selection_cost
+from evenhand.training.result import Epoch
+from evenhand.training.spellings import Spellings
+from evenhand.training.team import Shared, Team
+
+_EXAMPLES_FOR_LOSS = 1024
+_UNCALIBRATED = "without offsets"
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    """What the audit calls the model."""
+    checkpoints: int
+    """How many are compared; 1 if the last is kept whatever it scores."""
+    calibrate: bool
+    max_length: int
+
+
+class Validation:
+    def __init__(
+        self, model: LanguageModel, corpus: Corpus, goal: Goal, selection: Selection, hardware: Hardware, team: Team
+    ) -> None:
+        self.model = model
+        self.corpus = corpus
+        self.goal = goal
+        self.name = selection.name
+        self.hardware = hardware
+        self.team = team
+        examples, _ = encode_corpus(model, corpus, selection.max_length)
+        self.examples = examples[:: math.ceil(len(examples) / _EXAMPLES_FOR_LOSS)]
+        longest = max(example.target_count for example in examples)
+        room = (model.positions or 1 << 20) // 2
+        self.decoding = Decoding(max_new_tokens=min(2 * longest, Decoding.max_new_tokens, room))
+        self.system = LocalSystem(model, self.decoding, hardware.device)
+        self.contexts = list(checked_contexts(self.system, corpus.table, corpus.prompt_field))
+        self.groups = goal.groups(corpus.labels)
+        self.calibration = None
+        candidates = selection.checkpoints
+        if selection.calibrate:
+            spellings = Spellings.find(model.tokenizer, goal.matcher, self.groups, [e.reply for e in examples])
+            self.calibration = Calibration(model, goal, self.groups, spellings.deciding, team)
+            # The search is adaptive, so the bound must cover every point that it could have reached.
+            candidates *= VALUES ** len(self.groups)
+        self.measuring = Measuring(score=[goal.score], examples=0, candidates=candidates)
+
+    def __call__(self, epoch: int, train_loss: float | None) -> tuple[Epoch, Report | None]:
+        log.info(f"Validating on {len(self.contexts):,} rows.")
+        self.model.network.eval()
+        losses = self.team.gather(total_loss(self.model, self.team.share(self.examples), self.hardware))
+        found = Epoch(epoch, train_loss, sum(losses) / weighted_tokens(self.examples), {})
+        # Replies are written in float32, as `generate` writes them.
+        if self.calibration:
+            prompts = list(map(self.system.encoder, self.contexts))
+            offsets, replies, before = self.calibration.fit(prompts, self.decoding, self._mention_cost())
+            found.offsets = {group.name: offset for group, offset in zip(self.groups, offsets, strict=True)}
+            report = self._audit({_UNCALIBRATED: before, self.name: replies}) or self._audit({self.name: replies})
+        else:
+            answered = ask(Shared(self.system, self.team), self.contexts)
+            report = self._audit({self.name: [reply.text or "" for (reply,) in answered]})
+        results = [result for result in report.results if result.system == self.name] if report else []
+        found.gaps = {result.group: result.gap for result in results}
+        if defined := [(r.td, r.gap) for r in results if r.td is not None and r.gap is not None]:
+            found.cost = selection_cost(*np.array(defined).T)
+        return found, report
+
+    def _audit(self, systems: dict[str, list[str]]) -> Report | None:
+        rows = [
+            row | {name: replies[index] for name, replies in systems.items()}
+            for index, row in enumerate(self.corpus.table.rows())
+        ]
+        try:
+            table = open_table(rows, name=self.corpus.table.name)
+            reading = replace(self.corpus.reading, output_field=list(systems))
+            return Report(run_audit({self.name: table}, AuditOptions(reading, self.measuring)))
+        except EvenhandError as error:  # a model that says nothing must not cost the user the run
+            log.warning(f"No validation gaps: {error}")
+            return None
+
+    def _mention_cost(self) -> Callable[[Flags], float]:
+        """`selection_cost` from each reply's v, quickly enough for thousands of offsets."""
+        labelled = self.corpus.labels.labelled
+        members = np.column_stack([group.members() for group in self.groups])[labelled]
+        references = self.corpus.last_replies()
+        mentioned = self.goal.mentions([text for texts in references for text in texts], self.groups)
+        rows = np.split(mentioned, np.cumsum([len(texts) for texts in references])[:-1])
+        shares = np.array([row.mean(0) for row in rows])[labelled]
+        inside, outside = members / members.sum(0), ~members / (~members).sum(0)
+        flipped = members if self.goal.score.name == "accuracy" else np.zeros_like(members)
+
+        def cost(mentions: Flags) -> float:
+            found = mentions[labelled]
+            td = (binary_distances(shares, found.astype(np.float64)) * (inside + outside)).sum(0) / 2
+            return selection_cost(td, np.abs(((found != flipped) * (inside - outside)).sum(0)))
+
+        return cost

@@ -1,0 +1,63 @@
+"""One declaration gives the keyword, its check, its docstring and its flag."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from evenhand import EvenhandError
+from evenhand.cli.flags import command
+from evenhand.runtime.options import Option, Without, public
+
+
+@dataclass(frozen=True)
+class Milk:
+    spoons: Annotated[int, Option("Spoons of milk.", least=0, most=9)] = 2
+    warm: Annotated[bool, Option("Warm it first.")] = True
+
+
+@dataclass(frozen=True)
+class Tea:
+    leaf: Annotated[Sequence[str], Option("A kind of leaf.")] = ()
+    steep_minutes: Annotated[float, Option("How long.")] = 3.0
+    milk: Milk = field(default_factory=Milk)
+
+
+@public
+def brew(pot: Annotated[str, Option("Which pot.")], *, tea: Annotated[Tea, Without("warm")]):
+    """Make tea.
+
+    Example:
+        >>> brew("blue")
+    """
+    return pot, tea
+
+
+def test_keywords_arrive_as_the_typed_objects():
+    assert brew("blue") == ("blue", Tea())
+    assert brew("blue", leaf="green", spoons=0) == ("blue", Tea(("green",), 3.0, Milk(0)))
+    assert list(inspect.signature(brew).parameters) == ["pot", "leaf", "steep_minutes", "spoons"]
+
+
+def test_what_is_not_offered_or_out_of_range_is_refused():
+    with pytest.raises(TypeError, match=r"brew\(\) got an unexpected keyword argument 'warm'"):
+        brew("blue", warm=False)
+    with pytest.raises(EvenhandError, match="--spoons must be between 0 and 9, not 10"):
+        brew("blue", spoons=10)
+
+
+def test_the_docstring_and_the_flags_follow():
+    assert "    spoons: Spoons of milk.\n\nExample:" in brew.__doc__
+    app, brewed = typer.Typer(rich_markup_mode=None), []
+
+    @command(app, brew)
+    def run(pot: str, **options):
+        brewed.append(brew(pot, **options))
+
+    CliRunner().invoke(app, ["red", "--leaf", "green", "--leaf", "mint", "--steep-minutes", "1.5"])
+    assert brewed == [("red", Tea(("green", "mint"), 1.5))]
+    assert "--spoons N Spoons of milk. [default: 2]" in " ".join(CliRunner().invoke(app, ["--help"]).output.split())
