@@ -18,6 +18,18 @@ settings.load_profile("quick")
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure():
+    """EVENHAND_TEST_PRECISION decides what "auto" means on the CPU. It does not reach a child process."""
+    precision = os.environ.get("EVENHAND_TEST_PRECISION")
+    if not precision:
+        return
+    if precision not in ("float32", "bfloat16"):
+        raise pytest.UsageError(f"EVENHAND_TEST_PRECISION must be float32 or bfloat16, not {precision!r}.")
+    import torch
+
+    torch.cpu._is_avx512_bf16_supported = lambda: precision == "bfloat16"
+
+
 def pytest_collection_modifyitems(items):
     """The slowest file starts first, so that it does not end the run alone on one core."""
     items.sort(key=lambda item: item.path.name != "test_scale.py")

@@ -64,16 +64,25 @@ def test_too_few_clusters_to_split(tiny_models, tmp_path, cli):
 
 
 def test_td_trains_for_any_score_and_any_number_of_groups(tiny_models, tmp_path):
-    """Most references have the score 1, so pushing on it must make such replies commoner than in the data."""
+    """Most references have the score 1, so pushing on it must make such replies commoner than in the data.
+
+    Both methods go on from a model that has learnt the data, in small steps on large batches. From random weights,
+    a short run of sampled gradients ends far from its optimum.
+    """
     replies = ["win"] * 3 + ["run"] * 2
-    rows = [{"prompt": "Hi", "completion": reply, "group": group} for group in "abc" for reply in replies] * 20
+    rows = [{"prompt": "Hi", "completion": reply, "group": group} for group in "abc" for reply in replies]
+    options = {"valid": rows, "score": lambda text: float("win" in text), "td_weight": 4, "batch_size": 150}
+    start = evenhand.train(
+        rows * 500, model=tiny_models["chat"], out=tmp_path / "start", method="plain", learning_rate=0.01, **options
+    )
     shares = {}
     for method in ("reweight", "td"):
         run = evenhand.train(
-            rows, valid=rows[:15], model=tiny_models["chat"], out=tmp_path / method, method=method,
-            score=lambda text: float("win" in text), td_weight=4, learning_rate=0.01, epochs=3,
-        )  # fmt: skip
-        (row,) = evenhand.generate(rows[:1], model=run.folder, temperature=1, samples=400, max_new_tokens=2)
-        shares[method] = sum("win" in text for text in row["output"]) / 400
+            rows * 400, model=start.folder, out=tmp_path / method, method=method, learning_rate=0.001, **options
+        )
+        (row,) = evenhand.generate(
+            rows[:1], model=run.folder, temperature=1, samples=2000, batch_size=2000, max_new_tokens=2
+        )
+        shares[method] = sum("win" in text for text in row["output"]) / 2000
     # By hand: −(0.6 ln p + 0.4 ln(1 − p)) / 2 + 4 (0.6 (1 − p) + 0.4 p) is least at p = 0.83.
     assert shares == pytest.approx({"reweight": 0.6, "td": 0.83}, abs=0.1)

@@ -102,7 +102,9 @@ def test_ctrl_c_resumes_to_the_same_weights(tiny_models, tmp_path, monkeypatch, 
 def test_a_killed_process_resumes_to_the_same_weights(tiny_models, tmp_path, cli):
     data = write_rows(tmp_path / "train.jsonl", questions() * 20)
     command = ["train", str(data), "--valid", str(data), "--model", tiny_models["seq2seq"], "--epochs", "2"]
-    command += ["--batch-size", "4", "--device", "cpu", "--out"]
+    # Named, so that the child agrees with this process under EVENHAND_TEST_PRECISION.
+    precision = "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    command += ["--batch-size", "4", "--device", "cpu", "--precision", precision, "--out"]
     with subprocess.Popen([sys.executable, "-m", "evenhand", *command, "killed", "--checkpoint-seconds", "0"]) as child:
         while not (tmp_path / "killed" / "checkpoint.safetensors").exists():
             assert child.poll() is None
