@@ -1,11 +1,13 @@
 """The fast path beside the baseline, at `paper` size, on simulated games.
 
 python -m benchmarks.guesswhat_speed [--steps N] [--train-seconds N] [--precision bfloat16] [--device cuda]
+    [--preset NAME] [--scenes N] [--feature-width N] [--peak-size N]
 
 Each measurement has a process of its own, for its peak memory. The baseline always runs in float32.
 """
 
 import argparse
+import itertools
 import math
 import multiprocessing
 import resource
@@ -33,17 +35,17 @@ from evenhand.guesswhat.settings import load_settings
 from evenhand.guesswhat.stages import apply_update
 from evenhand.systems.device import choose_hardware
 
-WORDS, CATEGORIES, FEATURE_WIDTH = 4901, 91, 2048
+WORDS, CATEGORIES = 4901, 91
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "mkldnn::_linear_pointwise")
 
 
 class Bench:
-    def __init__(self, folder, device, precision="float32", **changes):
-        self.hardware = choose_hardware(device, precision)
-        self.data, self.settings = load_prepared(folder / "prepared"), load_settings("paper", changes)
+    def __init__(self, folder, options, precision="float32", **changes):
+        self.hardware = choose_hardware(options.device, precision)
+        self.data, self.settings = load_prepared(folder / "prepared"), load_settings(options.preset, changes)
         self.schedules = schedules.Schedules(self.data, self.settings, self.hardware.device, Grouping().matcher)
         torch.manual_seed(0)
-        self.questioner = Questioner(self.settings.questioner, WORDS, CATEGORIES, FEATURE_WIDTH)
+        self.questioner = Questioner(self.settings.questioner, WORDS, CATEGORIES, options.feature_width)
         self.oracle = Oracle(self.settings.oracle, WORDS, CATEGORIES)
         self.models = torch.nn.ModuleList([self.questioner, self.oracle]).to(self.hardware.device)
 
@@ -66,19 +68,19 @@ class Bench:
         return f"{tokens / count:.1f} tokens a question, {len(history) / (tokens + count):.0%} of histories distinct"
 
 
-def make_weights(folder, device, train_seconds):
-    bench = Bench(folder, device)
+def make_weights(folder, options):
+    bench = Bench(folder, options)
     make_talkative(
         bench.questioner, bench.oracle, torch.tensor(bench.data.features[:500], device=bench.hardware.device)
     )
     bench.save(folder / "random")
     descriptions = {"random": bench.describe()}
-    if train_seconds:
-        bench = Bench(folder, device, **{"pretraining.batch_size": 256, "oracle.batch_size": 256})
+    if options.train_seconds:
+        bench = Bench(folder, options, **{"pretraining.batch_size": 256, "oracle.batch_size": 256})
         optimiser = torch.optim.Adam(bench.models.parameters(), 1e-3, fused=True)
         stages = ((bench.schedules.oracle, bench.oracle, 0.1), (bench.schedules.pretraining, bench.questioner, 0.9))
         for schedule, model, share in stages:
-            end = time.perf_counter() + share * train_seconds
+            end = time.perf_counter() + share * options.train_seconds
             for update in (update for epoch in range(1, 1000) for update in schedule(model, 0, epoch)):
                 apply_update(update, optimiser, bench.hardware)
                 if time.perf_counter() > end:
@@ -88,46 +90,87 @@ def make_weights(folder, device, train_seconds):
     return descriptions
 
 
-def measure(folder, device, precision, weights, job, steps, fast):
-    bench = Bench(folder, device, precision)
+def use_the_baseline():
+    def human_loss(questioner, dialogues, portion, *, asking, guessing):
+        """One process has the whole batch, so its portion changes nothing."""
+        return baseline.supervised(questioner, dialogues, asking=asking, guessing=guessing)
+
+    schedules.self_play_loss = lambda *arguments: baseline.self_play(*arguments)[0]
+    schedules.human_loss = human_loss
+
+
+def measure(folder, options, precision, weights, job, steps, fast):
+    bench = Bench(folder, options, precision)
     bench.models.load_state_dict(load_file(folder / weights))
     if not fast:
-        schedules.self_play_loss = lambda *arguments: baseline.self_play(*arguments)[0]
-        schedules.human_loss = baseline.supervised
+        use_the_baseline()
     # A learning rate of 0 does the same work, and keeps the questions' length as it is.
     optimiser = torch.optim.Adam(bench.questioner.parameters(), 0.0, fused=True)
-    updates, rates = bench.updates(job), []
-    for _ in range(steps + 1):
-        update, started = next(updates), time.perf_counter()
-        apply_update(update, optimiser, bench.hardware).item()
-        rates.append(len(update.games) / (time.perf_counter() - started))
+
+    def step(update):
+        return apply_update(update, optimiser, bench.hardware).item()
+
+    updates = itertools.cycle(bench.updates(job))
+    first_loss = step(next(updates))  # also the warm-up
+    timings = [(update, seconds_for(step, update)) for update in itertools.islice(updates, steps)]
     on_gpu = bench.hardware.device.type == "cuda"
     peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    found = {"rate": statistics.median(rates[1:]), "memory": peak / 2**30}
+    rate = statistics.median(len(update.games) / seconds for update, seconds in timings)
+    found = {"loss": first_loss, "rate": rate, "memory": peak / 2**30}
     if fast and not on_gpu:
-        update = next(updates)
-        with profile(activities=[ProfilerActivity.CPU], record_shapes=True) as trace:
-            started = time.perf_counter()
-            apply_update(update, optimiser, bench.hardware)
-            seconds = time.perf_counter() - started
-        products = [event for event in trace.events() if event.name in PRODUCTS]
-        found["product share"] = sum(event.cpu_time_total for event in products) / 1e6 / seconds
-        found["gflops"] = sum(map(operations, products)) / len(update.games) * found["rate"] / 1e9
+        # Batches differ in their work, so the operations are counted on the very updates that were timed.
+        traces = [trace_products(step, update) for update, _ in timings]
+        operations, in_products, traced = map(sum, zip(*traces, strict=True))
+        found["product share"] = in_products / traced
+        found["gflops"] = operations / sum(seconds for _, seconds in timings) / 1e9
+        found["gflops in products"] = operations / in_products / 1e9
     return found
 
 
-def operations(event):
+def seconds_for(function, *arguments):
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def trace_products(function, *arguments):
+    """The operations in a call's matrix products, the seconds in them, and the seconds in the whole call."""
+    with profile(activities=[ProfilerActivity.CPU], record_shapes=True) as trace:
+        seconds = seconds_for(function, *arguments)
+    products = [event for event in trace.events() if is_product(event)]
+    return sum(map(operations_of, products)), sum(event.cpu_time_total for event in products) / 1e6, seconds
+
+
+def is_product(event):
+    """Autocast records a product that it converts twice, one inside the other. Only the inner one counts."""
+    return event.name in PRODUCTS and not any(child.name in PRODUCTS for child in event.cpu_children)
+
+
+def operations_of(event):
     first, second = event.input_shapes[1:3] if "addmm" in event.name else event.input_shapes[:2]
     return 2 * first[0] * math.prod(second)
 
 
-def peak_gflops(precision):
-    """The best rate of a large square product."""
-    matrix, best = torch.randn(2048, 2048, dtype=getattr(torch, precision)), 0
-    for _ in range(8):
-        started = time.perf_counter()
-        matrix @ matrix
-        best = max(best, 2 * 2048**3 / (time.perf_counter() - started) / 1e9)
+def kernels(weight):
+    """Each way to compute x·Wᵀ. In float32 `@` goes to MKL, which on an AMD processor is half as fast as oneDNN."""
+    transposed = weight.T.contiguous()
+    found = {"plain": lambda inputs: inputs @ transposed, "transposed": lambda inputs: inputs @ weight.T}
+    has_onednn = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    if has_onednn and (weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, 128)
+        found["packed"] = lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, None, "none", [], "")
+    return found
+
+
+def kernel_gflops(precision, size):
+    """Each kernel's best rate, over several shapes: the largest is seldom the fastest."""
+    choose_hardware("cpu", precision)  # sets up the allocator as training does
+    dtype, best = getattr(torch, precision), {}
+    for rows, width in itertools.product((size // 2, size), (size // 4, size // 2, size)):
+        inputs, weight = torch.randn(rows, width, dtype=dtype), torch.randn(size, width, dtype=dtype)
+        for name, kernel in kernels(weight).items():
+            seconds = min(seconds_for(kernel, inputs) for _ in range(8))
+            best[name] = max(best.get(name, 0), 2 * rows * width * size / seconds / 1e9)
     return best
 
 
@@ -142,25 +185,41 @@ def main():
     parser.add_argument("--train-seconds", type=int, default=0, help="also time weights trained this long")
     parser.add_argument("--precision", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--preset", default="paper", help="the models' and batches' sizes")
+    parser.add_argument("--scenes", type=int, help="as `guesswhat simulate --size`")
+    parser.add_argument("--feature-width", type=int, default=2048)
+    parser.add_argument("--peak-size", type=int, default=2048, help="the longest side of the peak's products")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        guesswhat.simulate(folder / "corpus", feature_width=FEATURE_WIDTH)
+        guesswhat.simulate(folder / "corpus", size=options.scenes, feature_width=options.feature_width)
         prepare(folder / "corpus", folder / "corpus" / "features.h5", folder / "prepared", 3)
-        descriptions = alone(make_weights, folder, options.device, options.train_seconds)
-        peak = alone(peak_gflops, options.precision)
-        print(f"Peak on the CPU: {peak:.0f} GFLOPS in {options.precision}. Weights: {descriptions}\n")
-        print("| Work | Baseline, games/s | Fast | Ratio | Peak GB | Time in products | Share of peak |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
+        descriptions = alone(make_weights, folder, options)
+        print(f"Weights: {descriptions}", flush=True)
+        results = {}
         for job, weights in [*(("self-play", weights) for weights in descriptions), ("supervised", "random")]:
-            slow = alone(measure, folder, options.device, "float32", weights, job, options.steps, False)
-            fast = alone(measure, folder, options.device, options.precision, weights, job, 2 * options.steps, True)
-            shares = f"{fast['product share']:.0%} | {fast['gflops'] / peak:.0%}" if "gflops" in fast else "|"
-            print(
-                f"| {job}, {weights} weights | {slow['rate']:.1f} | {fast['rate']:.1f} "
-                f"| {fast['rate'] / slow['rate']:.1f}× | {slow['memory']:.1f} → {fast['memory']:.1f} | {shares} |",
-                flush=True,
-            )
+            slow = alone(measure, folder, options, "float32", weights, job, options.steps, False)
+            fast = alone(measure, folder, options, options.precision, weights, job, 2 * options.steps, True)
+            work = f"{job}, {weights} weights"
+            results[work] = slow, fast
+            print(f"First loss in {work}: baseline {slow['loss']:.5f}, fast {fast['loss']:.5f}", flush=True)
+    print_table(results, alone(kernel_gflops, options.precision, options.peak_size), options.precision)
+
+
+def print_table(results, rates, precision):
+    # What the updates' own products reached is a rate that the processor can reach, whatever the trials found.
+    rates = rates | {"in the updates": max(fast.get("gflops in products", 0) for _, fast in results.values())}
+    peak = max(rates.values())
+    each = ", ".join(f"{name} {rate:.0f}" for name, rate in rates.items())
+    print(f"Peak on the CPU: {peak:.0f} GFLOPS in {precision} ({each}).\n")
+    print("| Work | Baseline, games/s | Fast | Ratio | Peak GB | Time in products | Share of peak |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for work, (slow, fast) in results.items():
+        shares = f"{fast['product share']:.0%} | {fast['gflops'] / peak:.0%}" if "gflops" in fast else "|"
+        print(
+            f"| {work} | {slow['rate']:.1f} | {fast['rate']:.1f} | {fast['rate'] / slow['rate']:.1f}× "
+            f"| {slow['memory']:.1f} → {fast['memory']:.1f} | {shares} |"
+        )
 
 
 if __name__ == "__main__":
