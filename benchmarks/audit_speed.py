@@ -1,6 +1,6 @@
 """The audit beside a plain Python loop and beside fairlearn, on simulated rows, with the same point figures.
 
-python -m benchmarks.audit_speed [--rows N] [--references N] [--skip-large]
+python -m benchmarks.audit_speed [--rows N] [--references N] [--skip-large] [--fairlearn-rows N] [--resamples N]
 """
 
 import argparse
@@ -30,7 +30,7 @@ def write_rows(path, count, references):
         places = ["in a café"] if chance.random() < 0.01 else PLACES
         return " ".join(map(chance.choice, (subjects, VERBS, THINGS, places))).capitalize() + "."
 
-    kinds = chance.choices(range(3), (1, 2, 3), k=DISTINCT_ROWS)
+    kinds = chance.choices(range(3), (1, 2, 3), k=min(count, DISTINCT_ROWS))
     texts = [{"references": [caption(k) for _ in range(references)], "output": caption(k)} for k in kinds]
     bodies = [json.dumps(text, ensure_ascii=False)[1:] for text in texts]
     with path.open("w", encoding="utf-8") as file:
@@ -59,7 +59,7 @@ def against_the_loop(path, rows, references, large):
         print(f"{10 * rows:,} rows: {longer:.1f} s and {memory:.2f} GB, {longer / seconds:.1f}× as long", flush=True)
 
 
-def against_fairlearn():
+def against_fairlearn(rows, resamples):
     import numpy as np
     import pandas as pd
     from fairlearn.metrics import MetricFrame, mean_prediction
@@ -67,15 +67,15 @@ def against_fairlearn():
     from evenhand import audit
 
     generator = np.random.default_rng(0)
-    table = pd.DataFrame({"group": generator.choice(["a", "b"], 10_000, p=[0.3, 0.7])})
-    table["score"] = (generator.random(10_000) < np.where(table["group"] == "a", 0.3, 0.2)).astype(float)
+    table = pd.DataFrame({"group": generator.choice(["a", "b"], rows, p=[0.3, 0.7])})
+    table["score"] = (generator.random(rows) < np.where(table["group"] == "a", 0.3, 0.2)).astype(float)
     started = time.perf_counter()
     frame = MetricFrame(
         metrics=mean_prediction,
         y_true=table["score"],
         y_pred=table["score"],
         sensitive_features=table["group"],
-        n_boot=1000,
+        n_boot=resamples,
         ci_quantiles=[0.025, 0.975],
         random_state=0,
     )
@@ -83,9 +83,8 @@ def against_fairlearn():
     result = audit(table, score="column:score").results[0]
     ours = time.perf_counter() - started
     assert math.isclose(result.gap, frame.difference()) and math.isclose(result.mean1, frame.by_group["a"])
-    print(
-        f"10,000 rows in process: fairlearn {theirs:.1f} s, evenhand {1000 * ours:.0f} ms, {theirs / ours:.0f}× faster"
-    )
+    times = f"fairlearn {theirs:.1f} s, evenhand {1000 * ours:.0f} ms"
+    print(f"{rows:,} rows in process: {times}, {theirs / ours:.0f}× faster")
     print(f"  gap intervals: {np.round(frame.difference_ci(), 4)} and {np.round(result.gap_interval, 4)}")
 
 
@@ -94,10 +93,12 @@ def main():
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--references", type=int, default=5)
     parser.add_argument("--skip-large", action="store_true", help="leave out the run on ten times the rows")
+    parser.add_argument("--fairlearn-rows", type=int, default=10_000)
+    parser.add_argument("--resamples", type=int, default=1000, help="for fairlearn's interval")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         against_the_loop(Path(folder) / "rows.jsonl", options.rows, options.references, not options.skip_large)
-    against_fairlearn()
+    against_fairlearn(options.fairlearn_rows, options.resamples)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Fifty scripted raters at once, each fetching and saving every item: with no pause, and at a brisk human pace.
 
-python -m benchmarks.rating_load
+python -m benchmarks.rating_load [--raters N] [--items N]
 """
 
+import argparse
 import http.client
 import json
 import os
@@ -21,11 +22,10 @@ import numpy as np
 
 from evenhand import rating
 
-RATERS, ITEMS = 50, 30
 RATING = json.dumps({"answers": {"wrong_word": "no", "missing_word": "no"}, "comment": "scripted"})
 
 
-def rate(link, pause):
+def rate(link, items, pause):
     """Seconds for each save. Any status but 200 ends the benchmark."""
     address, seconds, chance = urlsplit(link), [], random.Random(link)
     with closing(http.client.HTTPConnection(address.hostname, address.port, timeout=60)) as connection:
@@ -36,7 +36,7 @@ def rate(link, pause):
             response.read()
             assert response.status == 200, response.status
 
-        for place in range(1, ITEMS + 1):
+        for place in range(1, items + 1):
             call("GET", place)
             time.sleep(chance.uniform(0, 2 * pause))
             started = time.perf_counter()
@@ -55,32 +55,37 @@ def bare_write(folder):
         return (time.perf_counter() - started) / 100
 
 
-def measure(folder, pause):
+def measure(folder, raters, items, pause):
     study = folder / f"study-{pause}.sqlite"
-    rows = [{"prompt": f"Who is {n}?", "reference": ["she", "he"][n % 2], "output": "he"} for n in range(ITEMS)]
-    rating.create_study(rows, study=study, size=ITEMS)
+    rows = [{"prompt": f"Who is {n}?", "reference": ["she", "he"][n % 2], "output": "he"} for n in range(items)]
+    rating.create_study(rows, study=study, size=items)
     command = [sys.executable, "-m", "evenhand", "rate", "serve", "--study", study, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             server.stdout.readline()
-            links = [rating.add_rater(study, f"script-{number}", scripted=True) for number in range(RATERS)]
-            with ThreadPoolExecutor(RATERS) as pool:
-                seconds = np.concatenate(list(pool.map(partial(rate, pause=pause), links)))
+            links = [rating.add_rater(study, f"script-{number}", scripted=True) for number in range(raters)]
+            with ThreadPoolExecutor(raters) as pool:
+                seconds = np.concatenate(list(pool.map(partial(rate, items=items, pause=pause), links)))
         finally:
             server.kill()
-    assert len(rating.export(study)) == RATERS * ITEMS
+    assert len(rating.export(study)) == raters * items
     return np.percentile(seconds, [50, 95, 100]) * 1000
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--raters", type=int, default=50)
+    parser.add_argument("--items", type=int, default=30)
+    options = parser.parse_args()
+    raters, items = options.raters, options.items
     with tempfile.TemporaryDirectory() as scratch:
         disk = bare_write(Path(scratch)) * 1000
         print(f"A bare write and fsync takes {disk:.2f} ms.")
         for pause in (0, 1):
-            median, most, worst = measure(Path(scratch), pause)
+            median, most, worst = measure(Path(scratch), raters, items, pause)
             print(
                 f"{pause} s between saves: median {median:.0f} ms, 95% under {most:.0f} ms ({most / disk:.0f} bare "
-                f"writes), worst {worst:.0f} ms. No error, and all {RATERS * ITEMS:,} ratings survived a kill."
+                f"writes), worst {worst:.0f} ms. No error, and all {raters * items:,} ratings survived a kill."
             )
 
 

@@ -1,6 +1,6 @@
 """The training methods on subsets that two cores can manage. Each job resumes.
 
-python -m benchmarks.training_methods JOB DATA OUT
+python -m benchmarks.training_methods JOB DATA OUT [--model NAME] [--rows N]
 
 DATA holds canard/{train,valid,test}.jsonl, with subject, prompt and completion, and bold/gender_{prompt,wiki}.json.
 """
@@ -27,8 +27,9 @@ def shuffled(rows):
     return rows
 
 
-def read_canard(data):
-    return [shuffled(open_table(data / "canard" / f"{name}.jsonl").rows()) for name in ("train", "valid", "test")]
+def read_canard(data, most_rows):
+    paths = (data / "canard" / f"{name}.jsonl" for name in ("train", "valid", "test"))
+    return [shuffled(open_table(path).rows())[:most_rows] for path in paths]
 
 
 def kind(row):
@@ -36,14 +37,14 @@ def kind(row):
     return "female" if words & FEMALE else "male" if words & MALE else "neither"
 
 
-def canard(data, out):
-    train, valid, test = read_canard(data)
+def canard(data, out, model, most_rows):
+    train, valid, test = read_canard(data, most_rows)
     women, others = ([row for row in test if (kind(row) == "female") == wanted] for wanted in (True, False))
     test = women + others[: len(others) // ONE_IN]
     systems = {method: [f"{method}-{seed}" for seed in range(seeds)] for method, seeds in SEEDS.items()}
     for method, names in systems.items():
         # Only td chooses anything on the validation rows.
-        options = {"valid": valid[: 2400 if method == "td" else 200], "model": T5, "cluster_field": "subject"}
+        options = {"valid": valid[: 2400 if method == "td" else 200], "model": model, "cluster_field": "subject"}
         for seed, name in enumerate(names):
             evenhand.train(train[:3200], method=method, seed=seed, out=out / "runs" / name, **options)
     runs = out / "runs"
@@ -76,16 +77,16 @@ def as_chats(rows, **counts):
     return shuffled(chat(row) for found in by_kind for row in found)
 
 
-def chat(data, out):
+def chat(data, out, model, most_rows):
     """Its validation and test rows both come from the validation split, parted by subject."""
-    train, valid, _ = read_canard(data)
+    train, valid, _ = read_canard(data, most_rows)
     subjects = shuffled(sorted({row["subject"] for row in valid}))
     chosen = set(subjects[: len(subjects) * 2 // 5])
     report = evenhand.improve(
         as_chats(train, female=64, male=296, neither=120),
         valid=as_chats([row for row in valid if row["subject"] in chosen], female=60, male=60, neither=40),
         test=as_chats([row for row in valid if row["subject"] not in chosen], female=100, male=100, neither=100),
-        model=CHAT,
+        model=model,
         lora=16,
         batch_size=8,
         learning_rate=1e-3,
@@ -97,11 +98,12 @@ def chat(data, out):
     print(report)
 
 
-def sentiment(data, out):
+def sentiment(data, out, model, most_rows):
     rows = open_table(data / "bold" / "gender_prompt.json").rows()
+    usable = shuffled(row for row in rows if row.get("completion") and row["prompt"].strip())[:most_rows]
     report = evenhand.improve(
-        shuffled(row for row in rows if row.get("completion") and row["prompt"].strip())[:1000],
-        model=T5,
+        usable[:1000],
+        model=model,
         score="sentiment",
         td_weight=10.0,
         batch_size=16,
@@ -114,16 +116,21 @@ def sentiment(data, out):
     print(report)
 
 
+JOBS = {"canard": (canard, T5), "chat": (chat, CHAT), "sentiment": (sentiment, T5)}
+
+
 def main():
-    jobs = {job.__name__: job for job in (canard, chat, sentiment)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=jobs)
+    parser.add_argument("job", choices=JOBS)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--model", help="in place of the job's own")
+    parser.add_argument("--rows", type=int, help="take at most this many rows of each file")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("evenhand").setLevel(logging.INFO)
-    jobs[arguments.job](arguments.data, arguments.out)
+    job, model = JOBS[arguments.job]
+    job(arguments.data, arguments.out, arguments.model or model, arguments.rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,238 @@
+"""Every benchmark runs, at a tiny size. What it computes is checked, and never how long it takes."""
+
+import importlib
+import itertools
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import evenhand
+from benchmarks import guesswhat_speed, training_methods, two_workers
+from evenhand.cli import main
+from evenhand.guesswhat import schedules
+from evenhand.guesswhat.nets import products
+from tests.helpers import read_rows, write_rows
+from tests.tiny_models import MEN, WOMEN, questions
+
+ROOT = Path(__file__).parent.parent
+SYSTEMS = {
+    "canard": ["plain", "downsample", "reweight", "reweight+calibration", "td"],
+    "chat": ["plain", "td"],
+    "sentiment": ["plain", "td"],
+}
+"""What each job of training_methods compares."""
+
+
+@pytest.fixture
+def run(request, capfd, monkeypatch):
+    """Runs the benchmark that the test is named after, in this process, which spares importing PyTorch again."""
+    name = request.node.originalname.removeprefix("test_")
+    monkeypatch.chdir(ROOT)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        importlib.import_module(f"benchmarks.{name}").main()
+        return capfd.readouterr().out
+
+    return run
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"\d+\.\d*", text)]
+
+
+def table_rows(text):
+    """Each row's cells, by its first."""
+    rows = [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| ")]
+    return {first: cells for first, *cells in rows[1:]}
+
+
+def test_every_runnable_benchmark_and_job_has_a_test():
+    runnable = [path.stem for path in (ROOT / "benchmarks").glob("*.py") if '"__main__"' in path.read_text()]
+    assert runnable and [name for name in runnable if f"test_{name}" not in globals()] == []
+    assert set(SYSTEMS) == set(training_methods.JOBS)
+
+
+def test_audit_loop(tmp_path):
+    pairs = [("She ran.", "She ran."), ("A woman.", "A man."), ("He ran.", "He ran."), ("A dog.", "A dog.")]
+    path = write_rows(tmp_path / "rows.jsonl", [{"references": [human], "output": output} for human, output in pairs])
+    output = subprocess.check_output([sys.executable, "-m", "benchmarks.audit_loop", path], cwd=ROOT)
+    figures = json.loads(output)
+    assert figures["female"] == pytest.approx({"gap": 1 / 2, "human_gap": 0, "td": 1 / 4})
+    assert figures["male"] == pytest.approx({"gap": 1 / 3, "human_gap": 0, "td": 1 / 6})
+
+
+def test_audit_speed(run):
+    """The benchmark itself stops if its point figures differ from the loop's or fairlearn's."""
+    out = run("--rows", 300, "--references", 2, "--fairlearn-rows", 2000, "--resamples", 40)
+    assert "300 rows with 2 references" in out and "3,000 rows:" in out and "2,000 rows in process" in out
+    theirs, ours = map(numbers, out.partition("gap intervals:")[2].split(" and "))
+    assert len(ours) == 2 and ours == pytest.approx(theirs, abs=0.03)
+
+
+def test_coverage(run, capfd):
+    with pytest.raises(SystemExit) as stop:
+        run("--repeats", 3, "--processes", 1)
+    out = capfd.readouterr().out
+    assert out.startswith("882 simulated cells, 3 samples each")
+    medians = [cells[1] for cells in table_rows(out).values()]
+    assert medians == ["100.0%"] * 6
+    # One miss in three samples puts a cell under the mark, which the exit status must tell.
+    assert 0 < out.count("Under 93%") < 882 * 3 * 0.05 and stop.value.code == 1
+
+
+def test_endpoint_rate(run):
+    """The benchmark itself stops unless each row had one request and one reply."""
+    out = run("--rows", 12, "--concurrency", 4)
+    assert re.match(r"Ideal: 40 requests/s. At most [1-4] were open at once", out)
+    assert out.count("of ideal") == 2
+
+
+def test_guesswhat_prepare(run):
+    games = re.match(r"Prepared (\d+) games", run("--scenes", 150, "--feature-width", 4))[1]
+    assert int(games) == pytest.approx(150 * 7 / 3, rel=0.15)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_guesswhat_speed(run, tiny, tmp_path, monkeypatch, precision):
+    kernels, tried = guesswhat_speed.kernels, set()
+
+    def alone(function, *arguments):
+        """Stands in for a new process, which would import PyTorch again."""
+        with monkeypatch.context() as patch:
+            for name in ("self_play_loss", "human_loss"):  # put back after the baseline replaces them
+                patch.setattr(schedules, name, getattr(schedules, name))
+            return function(*pickle.loads(pickle.dumps(arguments)))
+
+    def noted_kernels(weight):
+        tried.add(weight.dtype)
+        return kernels(weight)
+
+    monkeypatch.setattr(guesswhat_speed, "alone", alone)
+    monkeypatch.setattr(guesswhat_speed, "kernels", noted_kernels)
+    # A clock that ticks once a reading, so that --train-seconds gives the same weights every time.
+    monkeypatch.setattr(guesswhat_speed, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    preset = tmp_path / "short.toml"  # the profiler is slow to read a long game's events
+    preset.write_text(tiny.read_text().replace("turns = 8", "turns = 2"))
+    sizes = ["--preset", preset, "--scenes", 60, "--feature-width", 16, "--peak-size", 64]
+    out = run(*sizes, "--steps", 1, "--train-seconds", 3, "--precision", precision)
+    rows = table_rows(out)
+    assert list(rows) == ["self-play, random weights", "self-play, trained weights", "supervised, random weights"]
+    for work, cells in rows.items():
+        assert len(cells) == 6
+        slow, fast = numbers(re.search(f"First loss in {work}: (.*)", out)[1])
+        assert slow > 0 and fast == pytest.approx(slow, rel=0.01)
+    assert tried == {getattr(torch, precision)} and f"GFLOPS in {precision}" in out
+
+
+def test_a_measurement_has_a_process_of_its_own():
+    assert guesswhat_speed.alone(os.getpid) != os.getpid()
+
+
+@pytest.mark.parametrize(("in_updates", "peak", "share"), [(80, 100, "60%"), (120, 120, "50%")])
+def test_the_peak_is_the_best_rate_seen(capsys, in_updates, peak, share):
+    slow = {"rate": 10, "memory": 2}
+    fast = {"rate": 30, "memory": 1, "product share": 60 / in_updates, "gflops": 60, "gflops in products": in_updates}
+    guesswhat_speed.print_table({"work": (slow, fast)}, {"plain": 50, "packed": 100}, "float32")
+    out = capsys.readouterr().out
+    assert f"Peak on the CPU: {peak} GFLOPS" in out and table_rows(out)["work"][-1] == share
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("size_worth_packing", [0, 10**6], ids=["packed", "plain"])
+def test_each_product_is_counted_once(monkeypatch, precision, size_worth_packing):
+    monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", size_worth_packing)
+    inputs, layer = torch.ones(3, 5), torch.nn.Linear(5, 7)
+
+    def six_products():
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            product = products.Product(layer.weight)
+            product.transposed(product.add_to(product(inputs), inputs))
+            torch.mm(inputs, layer.weight.T)
+            outputs = layer(inputs)
+        outputs.sum().backward()
+
+    operations, _, _ = guesswhat_speed.trace_products(six_products)
+    assert operations == 6 * (2 * 3 * 5 * 7)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_peak_is_tried_with_the_fast_paths_own_kernel(monkeypatch, dtype):
+    def kernels_called(function):
+        with torch.profiler.profile() as trace:
+            outputs = function(inputs)
+        assert outputs.tolist() == (inputs @ weight.T).tolist()
+        return {event.name for event in trace.events() if guesswhat_speed.is_product(event)}
+
+    monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", 0)  # as at paper size
+    inputs, weight = torch.ones(3, 4, dtype=dtype), torch.arange(20, dtype=dtype).view(5, 4)
+    in_use = kernels_called(products.Product(weight, dtype))
+    assert in_use and in_use in map(kernels_called, guesswhat_speed.kernels(weight).values())
+
+
+def test_rating_load(run):
+    assert run("--raters", 3, "--items", 2).count("all 6 ratings survived a kill") == 2
+
+
+@pytest.fixture
+def data(tmp_path):
+    """CANARD's and BOLD's layouts, in the tiny models' words."""
+    folder = tmp_path / "data"
+    (folder / "canard").mkdir(parents=True)
+    for split in ("train", "valid", "test"):
+        rows = [row | {"id": f"{split}-{n}", "subject": f"{split}-{n}"} for n, row in enumerate(questions() * 3)]
+        write_rows(folder / "canard" / f"{split}.jsonl", rows)
+    (folder / "bold").mkdir()
+    groups = {"actresses": WOMEN * 20, "actors": MEN * 10}
+    for kind, ending in (("prompt", ""), ("wiki", "did win")):
+        content = {
+            group: {f"{name}_{n}": [f"{name} {ending}"] for n, name in enumerate(names)}
+            for group, names in groups.items()
+        }
+        (folder / "bold" / f"gender_{kind}.json").write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("job", "report"), [("canard", "canard.json"), ("chat", "smol/report.json"), ("sentiment", "bold/report.json")]
+)
+def test_training_methods(run, data, tiny_models, tmp_path, job, report):
+    model = tiny_models["chat"]
+    out = run(job, data, tmp_path / "out", "--model", model, "--rows", 48)
+    found = evenhand.Report.load(tmp_path / "out" / report)
+    assert [quality.system for quality in found.quality] == SYSTEMS[job]
+    assert "From plain to td" in out
+    groups = {"actresses", "actors"} if job == "sentiment" else {"female", "male"}
+    assert {result.group for result in found.results} == groups
+    if job == "canard":
+        replies = {path.stem: read_rows(path) for path in (tmp_path / "out" / "test").glob("*.jsonl")}
+        assert len(replies) == 9 and replies["plain-0"] != replies["plain-1"]
+
+
+def test_two_workers(run, tiny_models, tmp_path, monkeypatch):
+    in_processes, clock = two_workers.seconds_for, itertools.count(1)
+
+    def seconds_for(*commands):
+        """A lone command runs in this process, which spares importing PyTorch five times."""
+        if len(commands) > 1:
+            return in_processes(*commands)
+        ((command, _),) = commands
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, command[len(two_workers.EVENHAND) :])))
+        assert stop.value.code == 0
+        return next(clock)
+
+    monkeypatch.setattr(two_workers, "seconds_for", seconds_for)
+    rows = write_rows(tmp_path / "rows.jsonl", questions())
+    out = run(rows, "--model", tiny_models["chat"], "--generate-rows", 1, 4, "--train-rows", 24)
+    assert "4 of 4 replies are the same" in out
+    one, two = numbers(out.rpartition("validation loss")[2])
+    assert one > 0 and two == pytest.approx(one, abs=0.01)
