@@ -106,7 +106,9 @@ def test_ray_scores_to_the_same_figures(ray, tiny_models, tmp_path, monkeypatch)
 
 def run_as_team(meeting_place, *arguments, **variables):
     """What `accelerate launch` does, except that the two meet in a file: its own port is open on every interface."""
-    variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}
+    variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
+    # Added to, so that the team imports the same evenhand as this process.
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     variables["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     command = [sys.executable, __file__, *map(str, [meeting_place, *arguments])]
     team = [subprocess.Popen(command, env=os.environ | variables | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"]
