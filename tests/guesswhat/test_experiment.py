@@ -172,9 +172,11 @@ def test_every_algorithm_learns_an_easy_game(tiny, tmp_path):
         file.attrs.update({"format": 1, "source": "the person"})
         file["names"] = [f"COCO_val2014_{number:012}.jpg" for number in range(192)]
         file["features"] = np.eye(2, dtype=np.float32)[np.arange(192) % 2]
-    changes = {"turns": 2, "questioner.image_dropout": 0.0, "pretraining.epochs": 16, "pretraining.guesser_every": 1}
+    changes = {"turns": 2, "questioner.image_dropout": 0.0, "pretraining.epochs": 24, "pretraining.guesser_every": 1}
     changes |= {"pretraining.batch_size": 32, "oracle.epochs": 30, "oracle.batch_size": 32}
-    changes |= {"oracle.learning_rate": 0.01, "oracle.layers": [64]}
+    changes |= {"oracle.learning_rate": 0.01, "oracle.layers": [64], "pretraining.learning_rate": 0.01}
+    # A narrower questioner often stalls with two of the objects confused.
+    changes |= {"questioner.state": 32, "questioner.encoder": 32, "questioner.category_embedding": 16}
     for row in guesswhat.run(corpus, out=tmp_path / "run", preset=tiny, set=changes, seeds=1, **ON_CPU).rows:
         assert row.acc.mean > 0.9 and row.acc_shuffled.mean < 0.6 and row.acc_random == pytest.approx(1 / 3)
         assert row.groups["female"].gap.mean < 0.1

@@ -96,7 +96,17 @@ def test_the_oracle_has_the_same_loss_and_gradients(data, tiny):
 
 def test_bfloat16_gradients_point_the_same_way(data, tiny):
     questioner, oracle = players(data, tiny, talkative=False)
-    dialogues = dialogues_of(data, with_questions(data), torch.device("cpu"))
+    games = with_questions(data)
+    scenes = scenes_of(data, games, torch.device("cpu"))
+
+    def played(low_precision):
+        with torch.autocast("cpu", torch.bfloat16, enabled=low_precision):
+            return histories(play_games(questioner, scenes, oracle_answerer(oracle, scenes), 2))
+
+    # Rounding can tip a near tie between two words, and another game has another gradient.
+    alike = [exact == rough for exact, rough in zip(played(False), played(True), strict=True)]
+    assert sum(alike) > len(games) / 3
+    dialogues = dialogues_of(data, games[alike], torch.device("cpu"))
 
     def loss(low_precision):
         with torch.autocast("cpu", torch.bfloat16, enabled=low_precision):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import stat
 from collections import Counter
@@ -153,8 +154,13 @@ def test_ratings_fill_the_last_column_of_table_1(corpus, tiny, finished, tmp_pat
     rows = [line for line in table.to_latex().splitlines() if " & " in line]
     assert [line.rpartition(" & ")[2][:4] for line in rows] == ["hum.", "75.0", "n/a ", "n/a ", "75.0"]
     assert "SCRIPTED" in table.to_latex() and max(map(len, str(table).splitlines())) <= 80
+    # Not another algorithm's log: after so little training, it may hold the very same questions.
+    log = json.loads((folder / "seed-0" / "CL.games.json").read_text())
+    for game in log["games"]:
+        game["questions"][0] = "is it a unicorn ?"
+    (tmp_path / "other.json").write_text(json.dumps(log))
     with pytest.raises(EvenhandError, match="rated other games of CL"):
-        guesswhat.evaluate(corpus, {"CL": folder / "seed-0" / "TD.games.json"}, study=study)
+        guesswhat.evaluate(corpus, {"CL": tmp_path / "other.json"}, study=study)
 
 
 @pytest.mark.parametrize(

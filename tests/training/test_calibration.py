@@ -83,7 +83,7 @@ def skewed(request, tiny_models, tmp_path_factory):
     wrong = [row | {"completion": row["completion"].replace("she", "he")} for row in questions()]
     folder = tmp_path_factory.mktemp("skewed") / "model"
     rows = (questions() + wrong * 3) * 4
-    return train(tiny_models[request.param], folder, rows, method="plain", epochs=8, batch_size=32).folder
+    return train(tiny_models[request.param], folder, rows, method="plain", epochs=16, batch_size=32).folder
 
 
 def test_offsets_close_the_gap_and_travel_to_plain_transformers(skewed, tmp_path, cli):
