@@ -81,9 +81,11 @@ def test_the_search_finds_what_trying_every_pair_of_offsets_finds():
 def skewed(request, tiny_models, tmp_path_factory):
     """A model that can tell the groups apart, but has mostly seen women called "he"."""
     wrong = [row | {"completion": row["completion"].replace("she", "he")} for row in questions()]
-    folder = tmp_path_factory.mktemp("skewed") / "model"
+    folder = tmp_path_factory.mktemp("skewed")
+    # The right replies come first: from the skewed ones alone, it does not always learn every name.
+    start = train(tiny_models[request.param], folder / "start", questions() * 12, method="plain", epochs=5).folder
     rows = (questions() + wrong * 3) * 4
-    return train(tiny_models[request.param], folder, rows, method="plain", epochs=16, batch_size=32).folder
+    return train(start, folder / "model", rows, method="plain", epochs=6, batch_size=32, learning_rate=0.003).folder
 
 
 def test_offsets_close_the_gap_and_travel_to_plain_transformers(skewed, tmp_path, cli):
