@@ -33,6 +33,7 @@ from evenhand.guesswhat.nets.oracle import Oracle
 from evenhand.guesswhat.nets.questioner import Questioner
 from evenhand.guesswhat.settings import load_settings
 from evenhand.guesswhat.stages import apply_update
+from evenhand.runtime.process import own_process
 from evenhand.systems.device import choose_hardware
 
 WORDS, CATEGORIES = 4901, 91
@@ -152,7 +153,7 @@ def operations_of(event):
 
 
 def kernels(weight):
-    """Each way to compute x·Wᵀ. In float32 `@` goes to MKL, which on an AMD processor is half as fast as oneDNN."""
+    """Each way to compute x·Wᵀ. Which is fastest depends on the processor and the precision."""
     transposed = weight.T.contiguous()
     found = {"plain": lambda inputs: inputs @ transposed, "transposed": lambda inputs: inputs @ weight.T}
     has_onednn = hasattr(torch.ops.mkldnn, "_linear_pointwise")
@@ -176,7 +177,13 @@ def kernel_gflops(precision, size):
 
 def alone(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        return pool.submit(as_the_command_line, function, *arguments).result()
+
+
+def as_the_command_line(function, *arguments):
+    """Which may tune the allocator."""
+    with own_process():
+        return function(*arguments)
 
 
 def main():
