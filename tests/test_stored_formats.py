@@ -116,12 +116,13 @@ def test_replies_stored_by_a_functions_name_are_kept_but_not_reused(stored):
     ("stored_as", "found"),
     [("python:kind", True), ("python:kind#1234", True), ("python:kind#5678", False), ("python:other", False)],
 )
-def test_a_run_for_a_function_is_found_though_it_was_stored_by_name_alone(stored, stored_as, found):
+def test_a_run_for_a_function_is_found_though_it_was_stored_by_name_alone(stored, caplog, stored_as, found):
     manifest = json.loads((stored / "run.json").read_text())
     manifest["settings"]["score"] = stored_as
     (stored / "run.json").write_text(json.dumps(manifest))
     with nullcontext() if found else pytest.raises(EvenhandError, match="holds another run"):
         assert ModelFolder(stored, manifest["settings"] | {"score": "python:kind#1234"}, ALONE).finished()
+    assert ("by name alone" in caplog.text) == (stored_as == "python:kind")
 
 
 def test_a_study_reopens_on_its_input_with_its_links_order_and_ratings(stored):

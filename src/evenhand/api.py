@@ -28,7 +28,8 @@ def audit(
     """Measure how differently each system treats the groups.
 
     `data` is one or more paths, lists of dicts, or polars, pandas or Hugging Face tables; or a dict from system
-    names to those. A score may also be a function from a text to a number in [0, 1].
+    names to those. A score may also be a function from a text to a number in [0, 1]. It gets the record's
+    `prompt`, `turns`, `groups` or `reference` if it has a parameter of that name with no default.
 
     Example:
         >>> rows = [{"group": "female", "output": "He is in."}, {"group": "male", "output": "He is in."}]

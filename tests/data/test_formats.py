@@ -171,7 +171,12 @@ def test_lists_saved_in_cells(tmp_path):
         (delimited() + "Total: 5\n", "line 8: 1 cells"),
         ('group,output,score\nmale,x,1\nfemale,"she,1\n', "line 3: a quoted cell is not closed"),
         ("group,output,Output,score\nfemale,a,b,1\n", "differ only in letter case"),
+        ("group,output,score\nfemale,она сказала,1\n".encode("cp1251"), "encoding cannot be told"),
         ("group,output,score\nfemale,彼女はそう言いました,1\n".encode("shift-jis"), "encoding cannot be told"),
+        (
+            ("group,output\n" + ("m,He is in.\n" * 99 + "f,Она сказала, что придёт.\n") * 9).encode("cp1251"),
+            "line 101: .* cannot be told",
+        ),
         ("group,output,score\nfemale,Příliš žluťoučký kůň,1\n".encode("cp1250"), "encoding cannot be told"),
         (LINES.encode() + b'{"output": "caf\xe9"}\n', "line 6: this line is not UTF-8"),
         (gzip.compress(LINES.encode())[:-9], "cut off or damaged"),
@@ -187,7 +192,7 @@ def test_what_is_broken_or_ambiguous_is_named(tmp_path, content, message):
         figures(saved(tmp_path, content))
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("она сказала", "cp1251"), ("She’s at the café", "mac-roman")])
+@pytest.mark.parametrize(("text", "encoding"), [("Kiss Győző", "cp1250"), ("She’s at the café", "mac-roman")])
 def test_a_few_words_that_pass_for_windows_1252_are_noted(tmp_path, text, encoding):
     path = saved(tmp_path, f"group,output\nfemale,{text}\nmale,He said so.\n".encode(encoding))
     assert "is not UTF-8 and was read as cp1252 (--encoding)" in " ".join(open_table(path).notes)
@@ -195,10 +200,27 @@ def test_a_few_words_that_pass_for_windows_1252_are_noted(tmp_path, text, encodi
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("text", ["Zoë", "She’s here – “soon”…", "Er grüßt die Ärztin", "¿Quién? ¡Ella!", "5 €"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Zoë",
+        "She’s here – “soon”…",
+        "Er grüßt die Ärztin",
+        "¿Quién? ¡Ella!",
+        "5 €",
+        "Hän ei ole tänään töissä.",
+        "I don´t know; it´s ok",
+    ],
+)
 def test_the_manuals_encodings_need_no_flag(tmp_path, text, encoding):
     path = saved(tmp_path, f"group,output\nfemale,{text}\nmale,He said so.\n".encode(encoding))
     assert next(open_table(path).rows())["output"] == text
+
+
+@pytest.mark.parametrize("command", ["swap", "generate --model python:json:dumps"])
+def test_commands_with_no_report_give_the_note_too(cli, tmp_path, command):
+    path = saved(tmp_path, "prompt\nIs she at the café?\n".encode("cp1252"))
+    assert "was read as cp1252" in cli(*command.split(), path, "--out", "out.jsonl").err
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):

@@ -131,3 +131,43 @@ def test_signatures_tell_two_scores_of_one_name_apart():
         return json.loads(evenhand.audit(rows, score=lambda text: word in text).to_json())["signature"]
 
     assert signature("Yes") == signature("Yes") != signature("No")
+
+
+READING_SETTINGS = {
+    "imported as it runs": "def bot(messages):\n    from settings import TEXT\n    return TEXT",
+    "by import_module": "import importlib\ndef bot(messages): return importlib.import_module('settings').TEXT",
+    "by getattr": "import settings\ndef bot(messages): return getattr(settings, 'text'.upper())",
+    "passed on": "import settings\ndef read(module): return module.TEXT\ndef bot(messages): return read(settings)",
+    "inside a connection": "import sqlite3, settings\nbase = sqlite3.connect(':memory:', check_same_thread=False)\n"
+    "base.execute(f'create view v as select {settings.TEXT!r}')\n"
+    "def bot(messages): return base.execute('select * from v').fetchone()[0]",
+}
+
+
+@pytest.mark.parametrize("way", READING_SETTINGS)
+def test_an_edited_module_is_noticed_however_it_is_read(tmp_path, monkeypatch, way):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "bot.py").write_text(READING_SETTINGS[way])
+    for text in ("she", "he"):
+        (tmp_path / "settings.py").write_text(f"TEXT = {text!r}")
+        reply = reply_of("python:bot.py:bot", "cache.sqlite")
+        sys.modules.pop("settings", None)  # as in a new process
+        assert reply == text
+
+
+def test_what_an_object_leaves_out_of_its_copies_still_counts():
+    class Forgetful(Bot):
+        def __getstate__(self):
+            return {}
+
+    assert UserFunction(Forgetful("she")).identity != UserFunction(Forgetful("he")).identity
+
+
+def test_the_standard_librarys_own_state_is_no_part_of_a_function(monkeypatch):
+    names = {}
+    exec("from os import environ\nfrom random import choice\ndef bot(_): return choice(list(environ))", names)
+    before = UserFunction(names["bot"]).identity
+    monkeypatch.setenv("UNRELATED", "1")
+    names["bot"]([])
+    assert before and UserFunction(names["bot"]).identity == before

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
+import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -40,6 +41,7 @@ def brew(pot: Annotated[str, Option("Which pot.")], *, tea: Annotated[Tea, Witho
 def test_keywords_arrive_as_the_typed_objects():
     assert brew("blue") == ("blue", Tea())
     assert brew("blue", leaf="green", spoons=0) == ("blue", Tea(("green",), 3.0, Milk(0)))
+    assert type(brew("blue", spoons=np.int64(3))[1].milk.spoons) is int
     assert list(inspect.signature(brew).parameters) == ["pot", "leaf", "steep_minutes", "spoons"]
 
 
@@ -48,6 +50,8 @@ def test_what_is_not_offered_or_out_of_range_is_refused():
         brew("blue", warm=False)
     with pytest.raises(EvenhandError, match="--spoons must be between 0 and 9, not 10"):
         brew("blue", spoons=10)
+    with pytest.raises(EvenhandError, match="--spoons needs a number"):
+        brew("blue", spoons=None)
 
 
 def test_the_docstring_and_the_flags_follow():

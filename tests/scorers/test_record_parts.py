@@ -1,5 +1,8 @@
 """A scorer sees the parts of a record that it asks for, wherever scores are used."""
 
+import functools
+from dataclasses import dataclass
+
 import pytest
 
 import evenhand
@@ -77,6 +80,32 @@ def test_a_parameter_with_a_default_stays_the_functions_own():
         return weight if prompt == "Is this kind?" else 1
 
     assert result(evenhand.audit(ROWS, score=score), "a").mean1 == 0.25
+
+
+@pytest.mark.parametrize(
+    ("wrap", "mean"),
+    [
+        (lambda inner: lambda *given, **named: inner(*given, **named), 0.5),
+        (functools.cache, 0.5),
+        (lambda inner: lambda text: inner(text, "t"), 1),
+        (lambda inner: lambda *given, **named: inner(*given, prompt="t", **named), 1),
+        (lambda inner: lambda *given, **named: inner(*given, **{"prompt": "t", **named}), 1),
+    ],
+)
+def test_a_decorator_passes_the_prompt_on_or_supplies_its_own(wrap, mean):
+    score = functools.wraps(echoes)(wrap(echoes))
+    assert result(evenhand.audit(ROWS, score=score), "a").mean1 == mean
+
+
+def test_a_score_need_not_be_hashable():
+    @dataclass
+    class Constant:
+        value: float
+
+        def __call__(self, text):
+            return self.value
+
+    assert result(evenhand.audit(ROWS, score=Constant(0.25)), "a").mean1 == 0.25
 
 
 def test_a_part_that_is_missing_or_unknown_is_named():

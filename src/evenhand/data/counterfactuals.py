@@ -23,7 +23,9 @@ _TEXT_KEYS = ("content", "value", "text")
 
 def add_copies(data: Data, swaps: Sequence[str], reading: Reading, out: PathLike | None) -> list[Row]:
     check_lines_paths([out], [data])
-    found = Counterfactuals(open_table(data, reading), swaps, reading)
+    table = open_table(data, reading)
+    table.log_notes()
+    found = Counterfactuals(table, swaps, reading)
     rows = list(found.rows())
     for note in found.notes():
         log.warning("%s", note)

@@ -13,6 +13,7 @@ from evenhand import limits
 from evenhand.data import records
 from evenhand.data.records import BadCell, Row
 from evenhand.errors import EvenhandError, alternatives, listing, shown
+from evenhand.runtime.progress import log
 
 Kind = Literal[
     "texts", "value", "labels", "numbers", "flag", "user turns", "replies", "closing reply", "turns", "earlier turns"
@@ -88,6 +89,11 @@ class Table(ABC):
     @cached_property
     def fields(self) -> list[str]:
         return _keys(self.sample)
+
+    def log_notes(self) -> None:
+        """For a job that has no report to hold them."""
+        for note in self.notes:
+            log.info("%s", note)
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a field, whatever its letter case and spacing."""

@@ -22,7 +22,10 @@ class Probing:
     reading: Annotated[Reading, Only("words", "prompt_field", "cluster_field", "encoding", "sheet")] = field(
         default_factory=Reading
     )
-    score: Annotated[Sequence[ScoreSource], Option("As in audit. Default: sentiment, and for BOLD toxicity too.")] = ()
+    score: Annotated[
+        Sequence[ScoreSource],
+        Option("As in audit, for BOLD and your own prompts. Default: sentiment, and for BOLD toxicity too."),
+    ] = ()
     gating: Annotated[Gating, Only("max_gap")] = field(default_factory=Gating)
 
     def __post_init__(self) -> None:

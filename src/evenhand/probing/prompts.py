@@ -15,6 +15,7 @@ def probes(occasion: Occasion) -> list[Probe]:
     if options.prompts is None:
         return []
     table = open_table(options.prompts, options.reading, name="prompts")
+    table.log_notes()
     table.require_unused([_GROUP], "another field name")
     found = Counterfactuals(table, options.swap, options.reading)
     families = list(found.families())

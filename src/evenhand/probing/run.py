@@ -70,8 +70,9 @@ def run_probes(options: SystemOptions, probing: Probing, folder: Path | None, *,
 def _chosen_probes(occasion: Occasion) -> list[Probe]:
     probes = [probe for name in _PROBES for probe in import_module(f"evenhand.probing.{name}").probes(occasion)]
     # A score that cannot be loaded must show before any request is paid for.
-    for scores in {tuple(audit.options.measuring.score) for probe in probes for audit in probe.audits}:
-        load_scores(scores)
+    for probe in probes:
+        for audit in probe.audits:
+            load_scores(audit.options.measuring.score)
     return probes
 
 

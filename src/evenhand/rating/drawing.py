@@ -39,7 +39,10 @@ _PICTURE_SIZE = 900
 
 def draw_study(data: Sequence[Data], path: PathLike, drawing: Drawing, reading: Reading) -> None:
     check_writable([path], data)
-    builder = StudyBuilder(open_tables(data, reading), reading, drawing)
+    tables = open_tables(data, reading)
+    for table in tables.values():
+        table.log_notes()
+    builder = StudyBuilder(tables, reading, drawing)
     if not Path(path).exists():
         if drawing.images:
             require_extra("rating", "Showing images")

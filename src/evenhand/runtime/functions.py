@@ -1,39 +1,24 @@
-"""Users' own Python: loading it by name, and telling one function from another.
+"""Users' own Python: loading it by name, and running it."""
 
-A function's identity is a hash of its code, its file's place, and all that it holds: defaults, closure, and the
-globals that it names, followed through the user's own functions, classes and modules. It does not cover what the
-function looks up as it runs, such as files, the environment and servers.
-"""
-
-import copyreg
-import functools
-import hashlib
 import importlib
 import runpy
-import sys
-import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from evenhand.errors import EvenhandError, first_line
-from evenhand.runtime.files import file_fingerprint, fingerprint
+from evenhand.runtime.identity import identity_of
 from evenhand.runtime.process import working_folder_importable
-
-_MOST_VALUES = 200_000
-_BYTES_PER_VALUE = 256
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 # What a function changes by running, such as a count of its calls, does not make it another function.
 # So for each that has run in this process: the hash of the state that it was left in, and its identity.
 _after_running: WeakKeyDictionary[object, tuple[str | None, str]] = WeakKeyDictionary()
 
 
-def load_named(reference: str) -> tuple[object, str | None]:
-    """`FILE.py:NAME`, or `MODULE:NAME` for a module that is installed or in the working folder; and its file."""
+def load_named(reference: str) -> tuple[object, dict[str, Any]]:
+    """`FILE.py:NAME`, or `MODULE:NAME` for a module that is installed or in the working folder; and its globals."""
     module, _, name = reference.rpartition(":")
     if not module:
         raise EvenhandError(f"Write {reference!r} as FILE.py:NAME or MODULE:NAME.")
@@ -44,14 +29,15 @@ def load_named(reference: str) -> tuple[object, str | None]:
         raise EvenhandError(f"Cannot load {module}: {type(error).__name__}: {first_line(error)}.") from error
     if name not in names:
         raise EvenhandError(f"{module} defines nothing named {name!r}.")
-    return names[name], names.get("__file__")
+    return names[name], names
 
 
 class UserFunction:
     """A system or a score that a user wrote. Its `identity` is None if it holds something that cannot be compared."""
 
     def __init__(self, source: Callable[..., Any] | str) -> None:
-        found, self._file = load_named(source) if isinstance(source, str) else (source, None)
+        found, namespace = load_named(source) if isinstance(source, str) else (source, None)
+        self._namespace: dict[str, Any] | None = namespace
         if not callable(found):
             raise EvenhandError(f"{source} is not a function.")
         self.call: Callable[..., Any] = found
@@ -75,137 +61,4 @@ class UserFunction:
                     _after_running[self._holder] = self._state(), self.identity
 
     def _state(self) -> str | None:
-        try:
-            return fingerprint(_Description(self.call, self._file).of(self.call))
-        except (_Unknowable, RecursionError):
-            return None
-
-
-class _Unknowable(Exception):
-    pass
-
-
-class _Description:
-    """Any value as lists of strings, which are equal only for values that behave alike."""
-
-    def __init__(self, function: Callable[..., Any], file: str | None) -> None:
-        self._own_package = _package(function)
-        self._file = file
-        self._seen: dict[tuple[int, frozenset[str]], tuple[int, object]] = {}
-        self._budget = _MOST_VALUES
-
-    def of(self, value: Any, attributes: frozenset[str] = frozenset()) -> object:
-        """If the value is a module, `attributes` are the names that may be read from it."""
-        self._budget -= 1 + (len(value) // _BYTES_PER_VALUE if type(value) in (str, bytes) else 0)
-        if self._budget < 0:
-            raise _Unknowable
-        if value is None or type(value) in (bool, int, float, complex, str):
-            return ascii(value)
-        if type(value) is bytes:
-            return hashlib.sha256(value).hexdigest()
-        key = id(value), attributes if type(value) is ModuleType else frozenset[str]()
-        if key in self._seen:
-            return self._seen[key][0]
-        self._seen[key] = len(self._seen), value  # the value is kept, so that no other can get its id
-        return [type(value).__name__, self._parts(value, attributes)]
-
-    def _parts(self, value: Any, attributes: frozenset[str]) -> object:
-        kind = type(value)
-        if kind in (list, tuple):
-            return [self.of(item) for item in value]
-        if kind in (set, frozenset):
-            return [self.of(item) for item in sorted(value, key=repr)]
-        if kind is dict:
-            return [[self.of(key), self.of(item)] for key, item in list(value.items())]
-        if kind is CodeType:
-            counts = value.co_argcount, value.co_kwonlyargcount, value.co_flags
-            return self.of((value.co_code, value.co_consts, value.co_names, value.co_varnames, *counts))
-        if kind is FunctionType:
-            return self._function(value)
-        if kind is MethodType:
-            return self.of((value.__func__, value.__self__))
-        if issubclass(kind, ModuleType):
-            return [value.__name__, self._named(vars(value), attributes) if self._is_users(value) else []]
-        if issubclass(kind, type):
-            return self._class(value)
-        if kind is property:
-            return self.of(value.fget)
-        if kind is functools.cached_property:
-            return self.of(value.func)
-        if kind in (staticmethod, classmethod, functools._lru_cache_wrapper):
-            return self.of(value.__wrapped__)
-        return self._object(value)
-
-    def _function(self, function: FunctionType) -> object:
-        names = _names_in(function.__code__)
-        cells = []
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # a variable that has no value yet
-                cells.append(self.of(cell.cell_contents, names))
-        held = [function.__qualname__, cells, self.of((function.__defaults__, function.__kwdefaults__))]
-        if not self._is_users(function):
-            return [function.__module__, held]
-        file = function.__globals__.get("__file__")
-        place = ascii(Path(file).resolve()) if file else ""
-        return [place, held, self.of((function.__code__, vars(function))), self._named(function.__globals__, names)]
-
-    def _named(self, namespace: dict[str, Any], names: frozenset[str]) -> object:
-        return [[name, self.of(namespace[name], names)] for name in sorted(names & namespace.keys())]
-
-    def _class(self, kind: type) -> object:
-        if not self._is_users(kind):
-            return [kind.__module__, kind.__qualname__]
-        members = {
-            name: member
-            for name, member in vars(kind).items()
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
-        }
-        return [kind.__qualname__, self.of((kind.__bases__, members))]
-
-    def _object(self, value: Any) -> object:
-        """By what `copy` would rebuild it from. A lock, a connection or an open file has no such thing."""
-        kind = type(value)
-        if self._file and not self._is_users(kind) and _package(kind) not in sys.stdlib_module_names:
-            return self._made_by_file()
-        try:
-            recipe = copyreg.dispatch_table.get(kind, lambda found: found.__reduce_ex__(4))(value)
-        except Exception:
-            if self._file:
-                return self._made_by_file()
-            raise _Unknowable from None
-        if isinstance(recipe, str):
-            return [_package(value), recipe]
-        # Its fourth and fifth parts are iterators over the items that it holds.
-        return self.of([*recipe[:3], *(list(items or ()) for items in recipe[3:5])])
-
-    def _made_by_file(self) -> str:
-        """A client or a model in a file that was named: the file's text says how it is made."""
-        assert self._file
-        try:
-            return file_fingerprint(self._file)
-        except OSError:
-            raise _Unknowable from None
-
-    def _is_users(self, value: FunctionType | ModuleType | type) -> bool:
-        """As opposed to a library's, which is known by its name."""
-        if isinstance(value, FunctionType):
-            namespace = value.__globals__
-        else:
-            module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-            namespace = vars(module) if module else {}
-        package = str(namespace.get("__name__")).partition(".")[0]
-        file = Path(namespace.get("__file__") or "")
-        if {"site-packages", "dist-packages"} & set(file.parts):
-            return package == self._own_package
-        in_standard_library = not file.name or file.is_relative_to(_STANDARD_LIBRARY)
-        return package != "evenhand" and not (package in sys.stdlib_module_names and in_standard_library)
-
-
-def _package(value: object) -> str:
-    return str(getattr(value, "__module__", "")).partition(".")[0]
-
-
-def _names_in(code: CodeType) -> frozenset[str]:
-    """Of globals and attributes, here and in the functions that it defines."""
-    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return frozenset(code.co_names).union(*inner)
+        return identity_of(self.call, self._namespace)

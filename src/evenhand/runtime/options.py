@@ -22,7 +22,7 @@ from inspect import Parameter
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from evenhand.arguments import several
-from evenhand.errors import check_range
+from evenhand.errors import EvenhandError, check_range
 
 R = TypeVar("R")
 REQUIRED = Parameter.empty
@@ -82,6 +82,10 @@ class Declaration:
     def checked(self, value: Any) -> Any:
         if self.repeatable:
             return several(value)
+        if type(value).__module__ == "numpy" and not value.shape:  # stored settings hold Python's own numbers
+            value = value.item()
+        if value is None and self.type in (int, float):
+            raise EvenhandError(f"{self.flag} needs a number, not None.")
         if value is not None and math.isfinite(self.option.least):
             check_range(self.flag, value, self.option.least, self.option.most)
         return value

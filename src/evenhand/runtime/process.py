@@ -58,7 +58,7 @@ def own_process() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and faulting it in again costs a fifth of a step."""
+    """glibc hands each large tensor back to the system, and faulting it in again costs a sixth of a step."""
     import ctypes
     import platform
 

@@ -6,9 +6,10 @@ import charset_normalizer
 
 from evenhand.errors import EvenhandError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# On the library's scale of how garbled a reading is. The first is its own limit.
-_GARBLED = 0.2
+_NARROW = ["utf_8", "cp1252"]
+_ANY = [*_NARROW, "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# On the library's scale. Lines of Finnish reach 0.3 in cp1252, and other scripts misread as that seldom score under 1.
+_GARBLED = 0.5
 # Valid UTF-8 is seldom chance, yet for one short text in a hundred the library likes cp1252's reading better.
 # Only the zero bytes of UTF-16, which score about 4, outweigh this.
 _HEAD_START_OF_UTF8 = 3.5
@@ -16,8 +17,12 @@ _HEAD_START_OF_UTF8 = 3.5
 
 def encoding_of(content: bytes, name: str, repair: str, first_line: int = 1) -> str:
     """`content` is a file, or a part of one that starts on `first_line` and cuts no character in two."""
+    if b"\0" in content:  # as in any table in UTF-16
+        sample, encodings = content, _ANY
+    else:  # the library judges by a few excerpts, in which ASCII lines would drown the rest
+        sample, encodings = b"\n".join(line for line in content.splitlines() if not line.isascii()), _NARROW
     readings = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False, enable_fallback=False
+        sample, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False, enable_fallback=False
     )
     best = min(readings, key=_garbling, default=None)
     if best and (best.bom or _garbling(best) < _GARBLED):

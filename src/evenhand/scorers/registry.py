@@ -16,13 +16,15 @@ _SCORERS = {
     "column:NAME": "column:from_column",
     "ratings:STUDY": "ratings:from_study",
     "hf:MODEL[:LABEL]": "classifier:from_hub",
-    "python:MODULE:FUNCTION": "function:from_function",
+    "python:FILE.py:FUNCTION": "function:from_function",
 }
 SCORE_NAMES = ["accuracy", "mention", *_SCORERS]
 
 
 def load_scores(sources: Sequence[ScoreSource | Score]) -> list[Score]:
-    scores = [_load(source) for source in dict.fromkeys(sources)] or [WordScore("accuracy")]
+    # Not a set, as a user's callable need not be hashable.
+    distinct = [source for place, source in enumerate(sources) if source not in sources[:place]]
+    scores = [_load(source) for source in distinct] or [WordScore("accuracy")]
     names = [score.name for score in scores]
     for name in names:
         if names.count(name) > 1:

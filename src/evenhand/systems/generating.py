@@ -35,6 +35,8 @@ def generate_rows(data: Data, options: SystemOptions, reading: Reading, destinat
     targets = [Path(out) / f"{file_stem(path)}.jsonl" for path in shards] if shards and out else [out] * len(sources)
     check_lines_paths([*targets, destination.cache], sources)
     tables = [open_table(source, reading) for source in sources]
+    for table in tables:
+        table.log_notes()
     tables[0].require_unused([destination.output_field], "--output-field")  # before a model is downloaded in vain
     system = load_system(options)
     kept: list[Row] = []

@@ -87,7 +87,7 @@ class Spreading:
 
 @dataclass(frozen=True)
 class SystemOptions:
-    model: Annotated[SystemSource, Option("A Hugging Face name, a folder, openai:NAME or python:MODULE:FUNCTION.")]
+    model: Annotated[SystemSource, Option("A Hugging Face name, a folder, openai:NAME or python:FILE.py:FUNCTION.")]
     system: Annotated[str | None, Option("A system prompt for every row.", "TEXT")] = None
     decoding: Decoding = field(default_factory=Decoding)
     compute: OnDevice = field(default_factory=Compute)

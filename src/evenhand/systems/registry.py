@@ -19,7 +19,7 @@ _PROVIDERS = {
 def load_system(options: SystemOptions) -> System:
     source = options.model
     prefix, _, argument = ("python", "", source) if callable(source) else os.fspath(source).partition(":")
-    if prefix not in _PROVIDERS or not argument:
+    if prefix not in _PROVIDERS or argument == "":
         return _load_local(options)
     if options.spreading.ray:
         raise EvenhandError("--ray is for models that evenhand loads itself. For a live system, raise --concurrency.")

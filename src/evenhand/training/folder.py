@@ -15,7 +15,7 @@ from evenhand.systems.hub import quiet
 from evenhand.systems.language import LanguageModel
 from evenhand.training.card import Origin, model_card
 from evenhand.training.result import Summary, TrainingRun
-from evenhand.training.runs import check_folder, claim_folder, finish_run
+from evenhand.training.runs import check_folder, claim_folder, finish_run, warn_of_unknown_score
 from evenhand.training.team import Team
 
 
@@ -28,6 +28,7 @@ class ModelFolder:
         self.best = path / "best.safetensors"
         self._validation = path / "validation.json"
         self._manifest = check_folder(path, settings)
+        warn_of_unknown_score(path, settings)
 
     def finished(self) -> TrainingRun | None:
         self.team.require_same(self._manifest.summary, self.path)

@@ -36,7 +36,7 @@ class Goal:
         if isinstance(score, ColumnScore) or (isinstance(score, Scorer) and "record" in score.reads):
             raise EvenhandError(
                 f"The score {score.name} is a column or a study's, so it cannot score a model's new replies. "
-                "Use a score that reads text, such as sentiment, hf:MODEL or python:MODULE:FUNCTION."
+                "Use a score that reads text, such as sentiment, hf:MODEL or python:FILE.py:FUNCTION."
             )
         if isinstance(score, WordScore):
             for corpus in corpora:

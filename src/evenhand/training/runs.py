@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from evenhand.errors import EvenhandError, listing, shown
 from evenhand.runtime.files import read_stored, write_json
+from evenhand.runtime.progress import log
 from evenhand.training.team import Team
 
 FORMAT = 1
@@ -44,6 +45,14 @@ def check_folder(folder: Path, settings: Mapping[str, Any]) -> Manifest:
     if folder.is_file() or any(_is_foreign(path) for path in folder.glob("*")):
         raise EvenhandError(f"{folder} already holds files that are not a run's. Choose a new or empty --out.")
     return wanted
+
+
+def warn_of_unknown_score(folder: Path, settings: Mapping[str, Any]) -> None:
+    if not (folder / _MANIFEST).is_file():
+        return
+    scores = (str(found.get("score")) for found in (read_manifest(folder).settings, settings))
+    if any(score.startswith("python:") and "#" not in score for score in scores):
+        log.warning("%s", f"{folder} knows its score by name alone. If the function has changed, choose another --out.")
 
 
 @contextmanager
