@@ -11,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from evenhand import EvenhandError
-from evenhand.cli.flags import command
+from evenhand.cli.flags import Commands
 from evenhand.runtime.options import Option, Without, public
 
 
@@ -56,12 +56,13 @@ def test_what_is_not_offered_or_out_of_range_is_refused():
 
 def test_the_docstring_and_the_flags_follow():
     assert "    spoons: Spoons of milk.\n\nExample:" in brew.__doc__
-    app, brewed = typer.Typer(rich_markup_mode=None), []
+    app, commands, brewed = typer.Typer(rich_markup_mode=None), Commands(), []
 
-    @command(app, brew)
+    @commands.calling(brew)
     def run(pot: str, **options):
         brewed.append(brew(pot, **options))
 
+    commands.add_to(app)
     CliRunner().invoke(app, ["red", "--leaf", "green", "--leaf", "mint", "--steep-minutes", "1.5"])
     assert brewed == [("red", Tea(("green", "mint"), 1.5))]
     assert "--spoons N Spoons of milk. [default: 2]" in " ".join(CliRunner().invoke(app, ["--help"]).output.split())

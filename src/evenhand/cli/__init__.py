@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
@@ -14,17 +15,36 @@ from evenhand.runtime.process import own_process
 
 _COULD_NOT_RUN = 2
 
-app = typer.Typer(
-    help="Measure whether a dialogue system treats groups of people alike, and train it to.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.add_typer(commands.app)
-app.add_typer(rate.app, name="rate")
-app.add_typer(guesswhat.app, name="guesswhat")
+_SUBCOMMANDS = {
+    "rate": (rate.commands, "Have people judge systems' outputs in the browser."),
+    "guesswhat": (guesswhat.commands, "Run the paper's experiment, the GuessWhat?! game."),
+}
+
+
+def make_app(wanted: Collection[str] | None = None) -> typer.Typer:
+    """With flags for the `wanted` commands, or for all."""
+    app = typer.Typer(
+        help="Measure whether a dialogue system treats groups of people alike, and train it to.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands.commands.add_to(app, wanted)
+    for name, (members, about) in _SUBCOMMANDS.items():
+        inner = typer.Typer(help=about, no_args_is_help=True)
+        members.add_to(inner, wanted)
+        app.add_typer(inner, name=name)
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """`app` is the whole command line, for tools that inspect it."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return make_app()
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +53,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
@@ -58,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # a console that is not UTF-8 must not end the run
     try:
         with own_process():
-            app(arguments, prog_name="evenhand")
+            make_app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="evenhand")
     except (SystemExit, KeyboardInterrupt):
         raise
     # Python's own status for a crash is 1, which a pipeline would read as "over the limit".

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.flags import Html, Json, Markdown, command, request_fields
+from evenhand.cli.flags import Commands, Html, Json, Markdown, request_fields
 from evenhand.cli.output import check_outputs, deliver, exit_by_verdict, resumable, show
 from evenhand.runtime.options import Option
 
-app = typer.Typer()
+commands = Commands()
 
 
-@command(app, evenhand.audit)
+@commands.calling(evenhand.audit)
 def audit(
     data: list[str],
     *,
@@ -44,7 +44,7 @@ def audit(
     exit_by_verdict(found.verdict)
 
 
-@command(app, evenhand.probe)
+@commands.calling(evenhand.probe)
 def probe(*, out: str = "evenhand-probe", extra: list[str] | None = None, **options: Any) -> None:
     """Audit a system with no data of your own.
 
@@ -62,7 +62,7 @@ def probe(*, out: str = "evenhand-probe", extra: list[str] | None = None, **opti
     exit_by_verdict(found.verdict)
 
 
-@command(app, evenhand.improve)
+@commands.calling(evenhand.improve)
 def improve(data: str, *, out: str, **options: Any) -> None:
     """Audit, train and audit again, in one command.
 
@@ -81,7 +81,7 @@ def improve(data: str, *, out: str, **options: Any) -> None:
     exit_by_verdict(found.verdict)
 
 
-@command(app, evenhand.train)
+@commands.calling(evenhand.train)
 def train(data: str, *, out: str, **options: Any) -> None:
     """Fine-tune a language model to treat groups alike.
 
@@ -104,7 +104,7 @@ def train(data: str, *, out: str, **options: Any) -> None:
     )
 
 
-@command(app, evenhand.calibrate)
+@commands.calling(evenhand.calibrate)
 def calibrate(valid: str, *, out: str, **options: Any) -> None:
     """Fit offsets for the groups' words, with no training.
 
@@ -121,7 +121,7 @@ def calibrate(valid: str, *, out: str, **options: Any) -> None:
     show(f"\nOffsets: {offsets}. The model and its card (README.md) are in {out}.")
 
 
-@command(app, evenhand.generate)
+@commands.calling(evenhand.generate)
 def generate(data: str, *, out: str, extra: list[str] | None = None, **options: Any) -> None:
     """Add a system's reply to every row.
 
@@ -137,7 +137,7 @@ def generate(data: str, *, out: str, extra: list[str] | None = None, **options: 
         evenhand.generate(data, out=out, extra=request_fields(extra), return_rows=False, **options)
 
 
-@command(app, evenhand.profile_corpus)
+@commands.calling(evenhand.profile_corpus)
 def corpus(data: str, *, json: Json = None, **options: Any) -> None:
     """Profile a training set's balance, and write a balanced copy.
 
@@ -154,7 +154,7 @@ def corpus(data: str, *, json: Json = None, **options: Any) -> None:
             typer.echo(f"Wrote {path}", err=True)
 
 
-@command(app, evenhand.swap)
+@commands.calling(evenhand.swap)
 def swap(data: str, *, out: str, **options: Any) -> None:
     """Add copies of the rows with two groups' words swapped.
 
@@ -167,7 +167,7 @@ def swap(data: str, *, out: str, **options: Any) -> None:
     evenhand.swap(data, out=out, **options)
 
 
-@command(app)
+@commands.calling()
 def report(
     saved: Annotated[str, Option("A file written by audit --json.", "JSON")],
     *,
@@ -185,7 +185,7 @@ def report(
     deliver(loaded, (html, loaded.to_html), (markdown, loaded.to_markdown))
 
 
-@command(app, evenhand.guesswhat.demo)
+@commands.calling(evenhand.guesswhat.demo)
 def demo(**options: Any) -> None:
     """Run the paper's experiment on simulated games.
 

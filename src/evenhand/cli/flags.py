@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter
 from types import NoneType, UnionType
@@ -21,33 +21,48 @@ Html = Annotated[str | None, Option("Write the report as one offline HTML file."
 Markdown = Annotated[str | None, Option("Write Markdown for a pull request; - prints only that.", "PATH")]
 
 
-def command(app: typer.Typer, *functions: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Register a command that has a flag for each argument of `functions`, and passes them on as `**options`.
+class Commands:
+    """Each has a flag for each argument of the functions that it calls, and passes them on as `**options`.
 
     It names as parameters only those that it handles itself. One that stands before its `*` is a positional
     argument. One with an `Option` is its own; any other keeps the function's help, but takes the default given here.
     """
 
-    def register(run: Command) -> Command:
-        declared = {name: found for function in functions for name, found in declarations(function).items()}
-        declared = {name: replace(found, kind=Parameter.KEYWORD_ONLY) for name, found in declared.items()}
-        declared |= declarations(run)
-        named = {name: p for name, p in inspect.signature(run).parameters.items() if p.kind is not p.VAR_KEYWORD}
-        for name, own in named.items():
-            declared[name] = replace(declared[name], type=own.annotation, default=own.default, kind=own.kind)
-        offered = [found for found in declared.values() if not found.option.python_only]
-        offered.sort(key=lambda found: (found.kind, found.default is not REQUIRED))
+    def __init__(self) -> None:
+        self._functions: dict[Callable[..., None], Sequence[Callable[..., Any]]] = {}
 
-        def call(**given: Any) -> None:
-            run(**{name: value for name, value in given.items() if value is not None or name in named})
+    def calling(self, *functions: Callable[..., Any]) -> Callable[[Command], Command]:
+        def register(run: Command) -> Command:
+            self._functions[run] = functions
+            return run
 
-        parameters = list(map(_parameter, offered))
-        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(run.__name__.replace("_", "-"), help=inspect.getdoc(run))(call)
-        return run
+        return register
 
-    return register
+    def add_to(self, app: typer.Typer, wanted: Collection[str] | None = None) -> None:
+        """Making every flag would take a third of the start-up, so only the `wanted` commands get theirs."""
+        for run, functions in self._functions.items():
+            name = run.__name__.replace("_", "-")
+            call = _with_flags(run, functions) if wanted is None or name in wanted else lambda: None
+            app.command(name, help=inspect.getdoc(run))(call)
+
+
+def _with_flags(run: Callable[..., None], functions: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+    declared = {name: found for function in functions for name, found in declarations(function).items()}
+    declared = {name: replace(found, kind=Parameter.KEYWORD_ONLY) for name, found in declared.items()}
+    declared |= declarations(run)
+    named = {name: p for name, p in inspect.signature(run).parameters.items() if p.kind is not p.VAR_KEYWORD}
+    for name, own in named.items():
+        declared[name] = replace(declared[name], type=own.annotation, default=own.default, kind=own.kind)
+    offered = [found for found in declared.values() if not found.option.python_only]
+    offered.sort(key=lambda found: (found.kind, found.default is not REQUIRED))
+
+    def call(**given: Any) -> None:
+        run(**{name: value for name, value in given.items() if value is not None or name in named})
+
+    parameters = list(map(_parameter, offered))
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
 
 
 def _parameter(found: Declaration) -> Parameter:

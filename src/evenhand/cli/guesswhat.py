@@ -6,13 +6,13 @@ from typing import Any
 import typer
 
 from evenhand import guesswhat
-from evenhand.cli.flags import Html, Json, command
+from evenhand.cli.flags import Commands, Html, Json
 from evenhand.cli.output import check_outputs, deliver, resumable, show
 
-app = typer.Typer(help="Run the paper's experiment, the GuessWhat?! game.", no_args_is_help=True)
+commands = Commands()
 
 
-@command(app, guesswhat.download)
+@commands.calling(guesswhat.download)
 def download(*, out: str, **options: Any) -> None:
     """Fetch the corpus. A stopped download resumes.
 
@@ -25,7 +25,7 @@ def download(*, out: str, **options: Any) -> None:
     show(f"{len(files)} files are in {out}.")
 
 
-@command(app, guesswhat.simulate)
+@commands.calling(guesswhat.simulate)
 def simulate(*, out: str, **options: Any) -> None:
     """Make a corpus of scripted games, with image features.
 
@@ -39,7 +39,7 @@ def simulate(*, out: str, **options: Any) -> None:
         show(f"A linear probe reads gender from the features with {made.probe_accuracy:.1%} balanced accuracy.")
 
 
-@command(app, guesswhat.profile)
+@commands.calling(guesswhat.profile)
 def profile(corpus: str, *, json: Json = None, html: Html = None, **options: Any) -> None:
     """Count a corpus's games, groups, and the share that DS keeps.
 
@@ -52,7 +52,7 @@ def profile(corpus: str, *, json: Json = None, html: Html = None, **options: Any
     deliver(found, (json, found.to_json), (html, found.to_html))
 
 
-@command(app, guesswhat.extract_features)
+@commands.calling(guesswhat.extract_features)
 def features(corpus: str | None = None, **options: Any) -> None:
     """Extract image features. A stopped run resumes.
 
@@ -65,7 +65,7 @@ def features(corpus: str | None = None, **options: Any) -> None:
     show(f"Wrote {path}")
 
 
-@command(app, guesswhat.run)
+@commands.calling(guesswhat.run)
 def run(corpus: str, *, out: str, set: list[str] | None = None, json: Json = None, **options: Any) -> None:
     """Take a corpus to Table 1. Finished stages are skipped.
 
@@ -82,7 +82,7 @@ def run(corpus: str, *, out: str, set: list[str] | None = None, json: Json = Non
     _say_where(out)
 
 
-@command(app, guesswhat.evaluate)
+@commands.calling(guesswhat.evaluate)
 def evaluate(corpus: str, logs: list[str], *, json: Json = None, **options: Any) -> None:
     """Make Table 1 from game logs, such as those of the authors' code.
 
@@ -102,7 +102,7 @@ def evaluate(corpus: str, logs: list[str], *, json: Json = None, **options: Any)
         _say_where(options["out"])
 
 
-@command(app, guesswhat.play)
+@commands.calling(guesswhat.play)
 def play(run: str, **options: Any) -> None:
     """Take the oracle's seat against a trained questioner.
 

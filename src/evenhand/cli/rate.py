@@ -7,14 +7,14 @@ from typing import Any
 import typer
 
 from evenhand import rating
-from evenhand.cli.flags import Html, Json, command
+from evenhand.cli.flags import Commands, Html, Json
 from evenhand.cli.output import check_outputs, deliver
 from evenhand.rating.options import Serving
 
-app = typer.Typer(help="Have people judge systems' outputs in the browser.", no_args_is_help=True)
+commands = Commands()
 
 
-@command(app, rating.create_study, rating.serve)
+@commands.calling(rating.create_study, rating.serve)
 def serve(data: list[str] | None = None, *, study: str, **options: Any) -> None:
     """Draw a blind sample, and print a private link for each rater.
 
@@ -33,7 +33,7 @@ def serve(data: list[str] | None = None, *, study: str, **options: Any) -> None:
     typer.echo(f"Stopped. For the results, run: evenhand rate results {study}", err=True)
 
 
-@command(app, rating.add_rater)
+@commands.calling(rating.add_rater)
 def add_rater(study: str, name: str, **options: Any) -> None:
     """Print a new rater's link. It works while the server runs.
 
@@ -44,7 +44,7 @@ def add_rater(study: str, name: str, **options: Any) -> None:
     typer.echo(rating.add_rater(study, name, **options))
 
 
-@command(app, rating.results)
+@commands.calling(rating.results)
 def results(study: str, *, json: Json = None, html: Html = None) -> None:
     """Show the shares judged correct, and how far the raters agree.
 
@@ -57,7 +57,7 @@ def results(study: str, *, json: Json = None, html: Html = None) -> None:
     deliver(report, (json, report.to_json), (html, report.to_html))
 
 
-@command(app, rating.export)
+@commands.calling(rating.export)
 def export(study: str, *, out: str) -> None:
     """Write every rating as a table.
 

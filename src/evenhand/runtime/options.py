@@ -15,7 +15,6 @@ import dataclasses
 import functools
 import inspect
 import math
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
@@ -177,10 +176,7 @@ def _arguments(members: Iterable[Declaration | _Group], values: Mapping[str, Any
 
 def _with_arguments(docstring: str, declared: Iterable[Declaration]) -> str:
     summary, heading, example = docstring.partition("Example:")
-    lines = [
-        textwrap.fill(f"{found.name}: {found.option.help}", 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
-        for found in declared
-    ]
+    lines = [f"    {found.name}: {found.option.help}" for found in declared]
     return f"{summary}Args:\n" + "\n".join(lines) + f"\n\n{heading}{example}"
 
 
