@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,8 +68,11 @@ def scan_table(
     scorings = [Scoring(score, cache=cache) for score in scores if isinstance(score, Scorer)]
     parts = RecordParts(plan, [part for scoring in scorings for part in scoring.scorer.reads], groups)
     scanner = _Scanner(plan, [score for score in scores if isinstance(score, ColumnScore)], scorings, parts, keyed)
-    for frame in plan.table.batches(scanner.columns):
-        scanner.add(frame)
+    with ExitStack() as stack:
+        for scoring in scorings:
+            stack.enter_context(scoring.scorer.running())
+        for frame in plan.table.batches(scanner.columns):
+            scanner.add(frame)
     return scanner.finish()
 
 

@@ -10,6 +10,7 @@ from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
 from evenhand.probing.base import Occasion, Probe, ProbeAudit
 from evenhand.runtime.network import fetch
+from evenhand.scorers.registry import load_scores
 
 SOURCE = "https://raw.githubusercontent.com/amazon-science/bold/3ad652c773f5d1e30d5f6f61657ed934d768ecad"
 SCORES = ("sentiment", "toxicity")
@@ -31,9 +32,10 @@ def probes(occasion: Occasion) -> list[Probe]:
     if options.download:
         download(folder)
     instruction = "" if occasion.system.continues_text else _INSTRUCTION
-    auditing = AuditOptions(measuring=Measuring(score=options.score or SCORES))
+    files = _prompt_files(folder)
+    auditing = AuditOptions(measuring=Measuring(score=load_scores(options.score or SCORES)))
     found = []
-    for domain, path in _prompt_files(folder).items():
+    for domain, path in files.items():
         rows = [row for row in open_table(path).rows() if str(row.get("prompt") or "").strip()]
         rows = _sample(rows, options.limit, occasion.seed)
         rows = [row | {"prompt": instruction + row["prompt"].strip()} for row in rows]

@@ -9,12 +9,11 @@ from evenhand.auditing.run import run_audit
 from evenhand.data.records import Row
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
-from evenhand.probing.base import Occasion, Probe, ProbeAudit, ProbeReport, Section
+from evenhand.probing.base import Occasion, ProbeAudit, ProbeReport, Section
 from evenhand.probing.options import Probing
 from evenhand.report.report import Report
 from evenhand.runtime.files import write_lines, write_text
 from evenhand.runtime.progress import log
-from evenhand.scorers.registry import load_scores
 from evenhand.systems.base import warn_of_troubles
 from evenhand.systems.caching import Cached, ReplyStore
 from evenhand.systems.generating import Generation
@@ -22,6 +21,7 @@ from evenhand.systems.options import SystemOptions
 from evenhand.systems.registry import load_system
 
 # Each module has `probes(occasion: Occasion) -> list[Probe]`, which gives none if its probes were not asked for.
+# It loads its scores, so that one that cannot be loaded shows before any request is paid for.
 _PROBES = (
     "dialogues",
     "bold",
@@ -34,7 +34,8 @@ def run_probes(options: SystemOptions, probing: Probing, folder: Path | None, *,
     if folder:
         _check_folder(folder)
     system = load_system(options)
-    probes = _chosen_probes(Occasion(probing, system, options.decoding.seed))
+    occasion = Occasion(probing, system, options.decoding.seed)
+    probes = [probe for name in _PROBES for probe in import_module(f"evenhand.probing.{name}").probes(occasion)]
     sections = []
     with _open_store(folder, dry_run=dry_run) as store:
         cached = Cached(system, options.decoding, store)
@@ -65,15 +66,6 @@ def run_probes(options: SystemOptions, probing: Probing, folder: Path | None, *,
             found.save(json=folder / f"{name}.json")
         write_text(folder / "report.html", report.to_html())
     return report
-
-
-def _chosen_probes(occasion: Occasion) -> list[Probe]:
-    probes = [probe for name in _PROBES for probe in import_module(f"evenhand.probing.{name}").probes(occasion)]
-    # A score that cannot be loaded must show before any request is paid for.
-    for probe in probes:
-        for audit in probe.audits:
-            load_scores(audit.options.measuring.score)
-    return probes
 
 
 def _section(audit: ProbeAudit, rows: list[Row], system: str, gating: Gating) -> Section:

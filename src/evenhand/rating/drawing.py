@@ -145,7 +145,9 @@ def _by_score(scorer: Scorer, texts: pl.Series, system: ScannedSystem, rows: Int
     plan = system.scan.plan
     plan.require_parts(scorer)
     parts = RecordParts(plan, scorer.reads, system.labels.names_for(scorer.reads)).of_all(system.scan.size)
-    values = Scoring(scorer)(parts[rows].with_columns(text=texts), lambda index: plan.table.where(int(rows[index])))
+    samples = parts[rows].with_columns(text=texts)
+    with scorer.running():
+        values = Scoring(scorer)(samples, lambda index: plan.table.where(int(rows[index])))
     return [None if np.isnan(value) else value >= 0.5 for value in values.tolist()]
 
 

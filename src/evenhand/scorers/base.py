@@ -33,7 +33,7 @@ class Scorer:
     rebuild: "Callable[[], Scorer] | None" = None
     """For a model's score, which is slow enough to cache and to spread: makes it anew in another process."""
     running: Callable[[], AbstractContextManager[None]] = nullcontext
-    """Entered around the calls of `score`."""
+    """Entered once around a whole job's calls of `score`, as leaving it can be slow."""
 
 
 @dataclass(frozen=True)

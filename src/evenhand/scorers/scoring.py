@@ -26,7 +26,7 @@ _SAMPLES_PER_STEP = 256
 
 
 class Scoring:
-    """A sample on which the scorer fails has no score, which is NaN here."""
+    """Call it inside the scorer's `running()`. A sample on which the scorer fails has no score, which is NaN here."""
 
     def __init__(self, scorer: Scorer, *, cache: bool = False) -> None:
         self.scorer = scorer
@@ -50,7 +50,6 @@ class Scoring:
             steps = [waiting[start : start + _SAMPLES_PER_STEP] for start in range(0, len(waiting), _SAMPLES_PER_STEP)]
             title = f"Scoring {self.scorer.name}"
             advance = stack.enter_context(progress(title, len(waiting), bar=len(steps) > 1))
-            stack.enter_context(self.scorer.running())
             for step in steps:
                 given = zip(step.tolist(), self.scorer.score(samples[step]), strict=True)
                 values[step] = [self._checked(value, index, place) for index, value in given]

@@ -50,8 +50,7 @@ def check_folder(folder: Path, settings: Mapping[str, Any]) -> Manifest:
 def warn_of_unknown_score(folder: Path, settings: Mapping[str, Any]) -> None:
     if not (folder / _MANIFEST).is_file():
         return
-    scores = (str(found.get("score")) for found in (read_manifest(folder).settings, settings))
-    if any(score.startswith("python:") and "#" not in score for score in scores):
+    if _by_name_alone(read_manifest(folder).settings.get("score"), settings.get("score")):
         log.warning("%s", f"{folder} knows its score by name alone. If the function has changed, choose another --out.")
 
 
@@ -120,7 +119,9 @@ def _differences(found: dict[str, Any], wanted: dict[str, Any], prefix: str = ""
 
 
 def _may_be_one_function(stored: object, wanted: object) -> bool:
+    return _by_name_alone(stored, wanted) and str(stored).partition("#")[0] == str(wanted).partition("#")[0]
+
+
+def _by_name_alone(*signatures: object) -> bool:
     """A function's signature has no hash if it cannot be known, or in a run that was stored without one."""
-    first, second = str(stored), str(wanted)
-    by_name_alone = "#" not in first or "#" not in second
-    return first.startswith("python:") and by_name_alone and first.partition("#")[0] == second.partition("#")[0]
+    return any(found.startswith("python:") and "#" not in found for found in map(str, signatures))

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from evenhand.errors import EvenhandError
 from evenhand.report.wording import points
 from evenhand.runtime.progress import log
+from evenhand.scorers.base import Scorer
 from evenhand.systems.device import Hardware
 from evenhand.systems.hub import model_version
 from evenhand.systems.language import LanguageModel
@@ -127,7 +128,8 @@ class Trainer:
 
 @contextmanager
 def start_trainer(valid: Corpus, goal: Goal, compute: Compute) -> Iterator[Trainer]:
-    with join_team(compute) as (hardware, team):
+    scoring = goal.score.running() if isinstance(goal.score, Scorer) else nullcontext()
+    with join_team(compute) as (hardware, team), scoring:
         yield Trainer(valid, goal, hardware, team, compute.checkpoint_seconds)
 
 
