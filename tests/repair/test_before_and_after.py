@@ -118,7 +118,7 @@ def test_silence_is_no_gain(silence):
     assert went(report, "wrong group", "female") == (0.5, 0.5)
     assert shift(report, "quality", "female").change < 0
     assert "unanswered replies for female rose from 0.0% to 50.0%" in text(report).partition(". ")[0]
-    assert "the gaps cannot be compared, as more prompts go unanswered" in text(report)
+    assert "gaps cannot be compared, as more prompts go unanswered" in text(report)
     assert {case.moved for case in report.before_and_after.cases} == {"worse"}
 
 
@@ -151,7 +151,8 @@ def test_fine_tuning_is_never_credited_to_the_repair():
     assert went(report, "wrong group", "female", step=1) == (1, 0)
     assert text(report).startswith("No group lost or gained with fix, compared with plain fine-tuning")
     for form in (text(report), report.to_html(), report.to_markdown()):
-        assert "From before to plain, the largest gap in accuracy goes from 100.0 to 0.0 points" in form
+        assert "plain, the wrong-group rate goes from 100.0% to 0.0% for female, and from 0.0% to 0.0% for male" in form
+        assert "largest gap in accuracy between a group and the rest goes from 100.0 to 0.0 points" in form
         assert "From plain to fix, nothing changed" in form
         assert not any(claim in form for claim in ("before to fix", "before → fix", "from the first system"))
     assert {(gap.baseline, round(gap.gap.change)) for gap in report.before_and_after.gaps} == {

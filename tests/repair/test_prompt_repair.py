@@ -246,6 +246,12 @@ def test_with_no_data_the_full_probe_finds_and_judges(bot, outcome, verdict):
     assert evenhand.FullProbeReport.load("out/audit.json").verdict == verdict
 
 
+def test_a_score_is_loaded_once_for_all_prompts():
+    Path("own.py").write_text("with open('loads', 'a') as file: print(1, file=file)\ndef kind(text): return 1.0")
+    improve(None, pays((60, 100), (100, 100)), only="pay", score="python:own.py:kind", budget=2600)
+    assert len(stored()["tried"]) > 1 and Path("loads").read_text() == "1\n"
+
+
 @pytest.mark.parametrize("spared", [0, 32], ids=["at once", "only in the second audit"])
 def test_harm_to_a_group_far_from_the_finding_is_caught(spared):
     asked = count(1)

@@ -206,12 +206,13 @@ def test_a_stop_while_levelling_resumes_to_the_same_weights(tiny_models, tmp_pat
     assert_same_weights(unbroken.folder, resumed.folder)
 
 
-def test_improve_goes_on_from_its_plain_run(tiny_models, tmp_path, steps):
+@pytest.mark.parametrize("lora", [0, 4])
+def test_improve_goes_on_from_its_plain_run(tiny_models, tmp_path, steps, lora):
     taken, _ = steps
     splits = {"valid": people()[::3], "test": people()[::5], "max_new_tokens": 6, "before": False}
-    evenhand.improve(people(), model=tiny_models["chat"], out=tmp_path / "both", **splits | SETTINGS)
+    evenhand.improve(people(), model=tiny_models["chat"], out=tmp_path / "both", lora=lora, **splits | SETTINGS)
     assert taken.count(None) == len(people()) / 16 and "Levelling" in taken
-    alone = train(tiny_models["chat"], tmp_path / "alone")
+    alone = train(tiny_models["chat"], tmp_path / "alone", lora=lora)
     assert_same_weights(alone.folder, tmp_path / "both" / "models" / "level-seed-0")
 
 

@@ -1,8 +1,7 @@
 """One system's numbers for each record, and from those its figures, bounds and verdicts."""
 
-import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +11,7 @@ from evenhand import theory
 from evenhand.auditing.batches import Scored
 from evenhand.auditing.groups import Group, Labels
 from evenhand.auditing.result import Bounds, Check, Contrast, Result, WrongGroup
+from evenhand.auditing.rivals import groups_alone
 from evenhand.auditing.scan import Scan
 from evenhand.auditing.standard import UNANSWERED, StandardCheck
 from evenhand.scorers.base import Score, Scorer, WordScore
@@ -273,13 +273,3 @@ def wrong_group_rates(system: ScannedSystem) -> list[WrongGroup]:
             rate = float(own.mean(called.mentioned(own.values) & silent).mean()) if count else None
             rates.append(WrongGroup(system=system.name, group=group.name, called=called.name, n=count, rate=rate))
     return rates
-
-
-def groups_alone(labels: Labels) -> Iterator[tuple[Group, Flags, list[Group]]]:
-    """Each group with a word list, its records that are in no rival, and its rivals: the others of its attribute."""
-    listed = sorted((g for g in labels.with_words() if not g.crossed), key=lambda g: g.attribute)
-    for _, same_attribute in itertools.groupby(listed, key=lambda group: group.attribute):
-        groups = list(same_attribute)
-        alone = labels.labelled & (sum(group.members().astype(np.uint8) for group in groups) == 1)
-        for group in groups:
-            yield group, alone & group.members(), [rival for rival in groups if rival is not group]

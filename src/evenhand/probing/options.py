@@ -39,7 +39,7 @@ class Probing:
         Reading, Only("words", "prompt_field", "cluster_field", "encoding", "sheet", "records", "system_speaker")
     ] = field(default_factory=Reading)
     score: Annotated[
-        Sequence[ScoreSource],
+        Sequence[ScoreSource | Score],
         Option("As in audit. --full adds it to its checks. Default otherwise: sentiment, and for BOLD toxicity too."),
     ] = ()
     judging: Judging = field(default_factory=Judging)

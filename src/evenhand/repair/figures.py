@@ -7,7 +7,8 @@ import numpy as np
 
 from evenhand.auditing.effects import DISTANCE, NEITHER, NO_ANSWER, QUALITY, RIGHT, SCORE, WRONG, Figure
 from evenhand.auditing.groups import Group
-from evenhand.auditing.measures import ScannedSystem, groups_alone
+from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.rivals import groups_alone, word_use, words_of
 from evenhand.auditing.standard import UNANSWERED, harm_in
 from evenhand.scorers.base import Score, WordScore
 from evenhand.theory.arrays import Flags, Floats, Ints
@@ -51,7 +52,7 @@ def _of_words(systems: Systems) -> Iterator[Paired]:
     newly_unanswered = np.maximum(new.values(UNANSWERED) - old.values(UNANSWERED), 0)
     for group, alone, rivals in groups_alone(old.labels):
         rows = np.flatnonzero(alone)
-        others = sum({rival.words for rival in rivals}) or _words_beside(old, group)
+        others = words_of(rivals) or _words_beside(old, group)
         was, now = (_word_shares(system, group, others) for system in systems)
         # Where an answer is gone, its mistake is taken to stand.
         now[WRONG] = np.maximum(now[WRONG], np.minimum(was[WRONG], now[WRONG] + newly_unanswered))
@@ -73,8 +74,8 @@ def _word_shares(system: ScannedSystem, group: Group, others: int) -> dict[Figur
     """Of all the replies that were asked for, so that an empty one is none of the three."""
     bits = system.output.bits
     assert bits is not None
-    own, other = group.mentioned(bits.values), (bits.values & others) != 0
-    kinds: dict[Figure, Flags] = {WRONG: other & ~own, RIGHT: own & ~other, NEITHER: ~own & ~other}
+    use = word_use(bits.values, group, others)
+    kinds: dict[Figure, Flags] = {WRONG: use.wrong, RIGHT: use.right, NEITHER: use.neither}
     return {kind: np.bincount(bits.owners(), found, len(bits.counts)) / _asked(system) for kind, found in kinds.items()}
 
 

@@ -193,22 +193,32 @@ def cut_off(audit: Audit, found: BeforeAndAfter) -> Iterator[str]:
 
 
 def summary(step: Step, audit: Audit, found: BeforeAndAfter) -> str:
-    """One step's largest gap and its quality."""
+    """One step's wrong-group rates, its largest gap and its quality."""
     start = f"From {step.baseline} to {step.system}"
     if step.outcome == "same replies":
         return f"{start}, nothing changed: every reply is the same."
     quality = next(shift for shift in step.shifts if shift.figure == QUALITY and shift.group is None)
+    rates = _wrong_group_rates(step)
+    start = f"{start}, {rates}. The" if rates else f"{start}, the"
     text = (
-        f"{start}, {_gaps(step, audit, found)}, and {found.quality} goes {_from_to(quality)} "
+        f"{start} {_gaps(step, audit, found)}, and {found.quality} goes {_from_to(quality)} "
         f"(95% interval of the change: {span(quality.interval, signed=True)})."
     )
     lost = _lost(step) if step is not found.steps[0] else []
     return f"{text} A group lost in that step: {_went(lost[0], found)}." if lost else text
 
 
+def _wrong_group_rates(step: Step) -> str:
+    """Those that were highest to begin with, or are now."""
+    rates = [shift for shift in step.shifts if shift.figure == WRONG and shift.pairs]
+    rates.sort(key=lambda shift: -max(shift.before or 0, shift.after or 0))
+    said = [f"{_from_to(shift)} for {shift.group}" for shift in rates[:_MOST_NAMED]]
+    return f"the wrong-group rate goes {', and '.join(said)}" if said else ""
+
+
 def _gaps(step: Step, audit: Audit, found: BeforeAndAfter) -> str:
     if any(shift.figure == NO_ANSWER for shift in _lost(step)):  # silence closes a gap too
-        return "the gaps cannot be compared, as more prompts go unanswered"
+        return "gaps cannot be compared, as more prompts go unanswered"
     was, now = (
         max((r.gap for r in audit.results if r.system == system and r.gap is not None), default=None)
         for system in (step.baseline, step.system)
@@ -216,4 +226,5 @@ def _gaps(step: Step, audit: Audit, found: BeforeAndAfter) -> str:
     changes = [one.gap for one in found.gaps if (one.baseline, one.system) == (step.baseline, step.system)]
     is_unclear = changes and all(direction(change) == "unclear" for change in changes)
     chance = " (no clear change)" if is_unclear else ""
-    return f"the largest gap in {found.score} goes from {points(was)} to {points(now)} points{chance}"
+    moved = f"from {points(was)} to {points(now)} points{chance}"
+    return f"largest gap in {found.score} between a group and the rest goes {moved}"

@@ -124,6 +124,9 @@ class LanguageModel:
         ids = [*self.tokenizer.all_special_ids, *added]
         return dict(zip(ids, self.tokenizer.convert_ids_to_tokens(ids), strict=True))
 
+    def trained_weights(self) -> dict[str, torch.nn.Parameter]:
+        return {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
+
     def padded(self, sequences: Sequence[Sequence[int]], *, left: bool = False) -> dict[str, torch.Tensor]:
         """The mask comes from the lengths, never from the ids: the padding token may be the end token."""
         ids, mask = pad(sequences, self.pad_id, left=left), pad([[1] * len(s) for s in sequences], 0, left=left)

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from evenhand.auditing.rivals import rivalry
 from evenhand.runtime.progress import progress
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.training.examples import IGNORED, Example, Pass, passes
 from evenhand.training.objectives import Likelihood, Task
 from evenhand.training.spellings import Spellings
-from evenhand.training.standing import rivalry
 
 _ODDS_NEEDED = 10.0
 """On a group's words against its rivals', once the groups' sizes are allowed for."""

@@ -29,6 +29,8 @@ class ModelFolder:
         self.team = team
         self.checkpoint = path / "checkpoint.safetensors"
         self.best = path / "best.safetensors"
+        self.adapters = path / "start" / "adapters.safetensors"
+        """Unmerged, for `level` to go on from. Beside the weights, a server would take the file for some of them."""
         self._validation = path / "validation.json"
         self._staging = path / ".saving"
         self._manifest = check_folder(path, settings)

@@ -10,16 +10,17 @@ import numpy as np
 import torch
 
 from evenhand.auditing.cues import cue_share
+from evenhand.auditing.rivals import rivalry
 from evenhand.runtime.progress import log
 from evenhand.systems.language import LanguageModel
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.training.abstention import Abstention, Teacher, usual_bars
 from evenhand.training.examples import Example
 from evenhand.training.folder import ModelFolder
-from evenhand.training.objectives import Likelihood, LogitDivergence, SampledDivergence, Task
+from evenhand.training.objectives import Likelihood, Task, objective_of
 from evenhand.training.optimising import TrainingLoop
 from evenhand.training.result import Epoch, Levelling, Standing
-from evenhand.training.standing import Terms, has_rivals, rivalry
+from evenhand.training.standing import Terms, has_rivals
 from evenhand.training.validation import Validation
 
 _TRAININGS, _BAR_STEP = 3, 1.0
@@ -100,7 +101,7 @@ class Leveller:
         task = replace(self._plain, recipe=self._recipe, examples=examples)
         if self._abstains:
             return Abstention(task, self._teacher, bars)
-        return LogitDivergence(task) if task.goal.by_words else SampledDivergence(task)
+        return objective_of("td", task)
 
     def _attempt(self, objective: Likelihood, training: int) -> list[str]:
         """Goes back to plain's weights unless the result is kept. Returns the groups that it harmed."""

@@ -18,7 +18,7 @@ from evenhand.training.corpus import Corpus
 from evenhand.training.divergence import SAMPLES, draw_contexts, mention_chance, sampled_surrogate, until_first
 from evenhand.training.examples import IGNORED, Example, Pass, passes, weighted_tokens
 from evenhand.training.goal import Goal
-from evenhand.training.options import Recipe
+from evenhand.training.options import METHODS, Recipe
 from evenhand.training.spellings import Spellings
 from evenhand.training.team import Team
 
@@ -34,6 +34,10 @@ class Task:
     recipe: Recipe
     hardware: Hardware
     team: Team
+
+    @property
+    def rows(self) -> int:
+        return len({example.row for example in self.examples})
 
     @property
     def steps_per_epoch(self) -> int:
@@ -142,6 +146,11 @@ class SampledDivergence(Likelihood):
             return wanted
         taken = max(map(len, prompts)) if model.causal else 0
         return min(wanted, model.positions - taken)
+
+
+def objective_of(method: str, task: Task) -> Likelihood:
+    found = METHODS[method]
+    return globals()[found.objective if task.goal.by_words else found.for_text_scores or found.objective](task)
 
 
 def _as_example(model: LanguageModel, prompt: list[int], reply: list[int]) -> Example:

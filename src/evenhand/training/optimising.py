@@ -33,7 +33,7 @@ class TrainingLoop:
         self.task = objective.task
         self.recipe = objective.task.recipe
         self.team = objective.task.team
-        self.weights = {name: p for name, p in self.task.model.network.named_parameters() if p.requires_grad}
+        self.weights = self.task.model.trained_weights()
         self.optimiser = torch.optim.AdamW(self.weights.values(), weight_decay=0.0, fused=True)
         self.total_steps = self.task.steps_per_epoch * self.recipe.epochs
         self.state = State()

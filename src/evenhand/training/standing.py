@@ -5,22 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evenhand.auditing.groups import Group
+from evenhand.auditing.rivals import groups_alone, rivalry, word_use, words_of
 from evenhand.report.wording import points
 from evenhand.scorers.overlap import chrf
-from evenhand.theory.arrays import Flags, Floats
+from evenhand.theory.arrays import Floats
 from evenhand.training.corpus import Corpus
 from evenhand.training.goal import Goal
 from evenhand.training.result import Standing
 
 _QUALITY_TO_SPARE, _RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.01, 0.04, 0.2
-
-
-def rivalry(groups: list[Group]) -> Flags:
-    """[group, other]: whether the other's words are wrong for the group, as those of another gender are."""
-    return np.array(
-        [[a is not b and a.attribute == b.attribute and not (a.crossed or b.crossed) for b in groups] for a in groups]
-    )
 
 
 def has_rivals(goal: Goal, corpus: Corpus) -> bool:
@@ -34,19 +27,23 @@ def standing_of(replies: list[str], corpus: Corpus, goal: Goal, weights: Floats)
     outputs, humans = [replies[row] for row in rows], [text for found in references for text in found]
     scores = np.array(chrf().score(pl.DataFrame({"text": outputs, "reference": humans})))
     quality = float(np.average(scores, weights=weights[rows]))
+    if has_rivals(goal, corpus):
+        return Standing(*_wrong_and_right(replies, corpus, goal), quality)
     groups = goal.groups(corpus.labels)
-    members = np.column_stack([group.members() & corpus.labels.labelled for group in groups])
-    if not has_rivals(goal, corpus):
-        distances = goal.distances(outputs, humans, groups, corpus.parts(goal.reads)[rows])
-        return Standing(_means(distances, members[rows], groups), {}, quality)
-    rivals, used = rivalry(groups), goal.mentions(replies, groups) > 0
-    alone, misused = members & ~(members @ rivals) & rivals.any(0), used @ rivals
-    return Standing(_means(misused & ~used, alone, groups), _means(used & ~misused, alone, groups), quality)
+    distances = goal.distances(outputs, humans, groups, corpus.parts(goal.reads)[rows])
+    members = [(group.members() & corpus.labels.labelled)[rows] for group in groups]
+    columns = zip(groups, distances.T, members, strict=True)
+    return Standing({group.name: float(found[own].mean()) for group, found, own in columns if own.any()}, {}, quality)
 
 
-def _means(values: np.ndarray, members: Flags, groups: list[Group]) -> dict[str, float]:
-    columns = zip(groups, values.T, members.T, strict=True)
-    return {group.name: float(column[own].mean()) for group, column, own in columns if own.any()}
+def _wrong_and_right(replies: list[str], corpus: Corpus, goal: Goal) -> tuple[dict[str, float], dict[str, float]]:
+    bits = goal.matcher.bits(pl.Series(replies, dtype=pl.String))
+    wrong, right = {}, {}
+    for group, alone, rivals in groups_alone(corpus.labels):
+        if rivals and alone.any():
+            use = word_use(bits[alone], group, words_of(rivals))
+            wrong[group.name], right[group.name] = float(use.wrong.mean()), float(use.right.mean())
+    return wrong, right
 
 
 def weights_as_in(training: Corpus, corpus: Corpus) -> Floats:

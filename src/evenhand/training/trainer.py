@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from evenhand.errors import EvenhandError
@@ -15,7 +16,6 @@ from evenhand.systems.hub import model_version
 from evenhand.systems.language import TOOLS_UNSEEN, LanguageModel
 from evenhand.systems.options import Compute
 from evenhand.theory.balance import row_weights
-from evenhand.training import objectives
 from evenhand.training.card import Origin
 from evenhand.training.checkpoints import load_checkpoint, save_checkpoint
 from evenhand.training.corpus import Corpus
@@ -24,7 +24,7 @@ from evenhand.training.folder import ModelFolder
 from evenhand.training.goal import Goal
 from evenhand.training.levelling import Leveller, reachable_models
 from evenhand.training.lora import Lora
-from evenhand.training.objectives import Likelihood, Task
+from evenhand.training.objectives import Likelihood, Task, objective_of
 from evenhand.training.optimising import State, TrainingLoop
 from evenhand.training.options import METHODS, PLAIN, Recipe
 from evenhand.training.result import Epoch, Levelling, Summary, TrainingRun
@@ -56,12 +56,11 @@ class Trainer:
         task = Task(model, training, examples, self.goal, recipe, self.hardware, self.team)
         # A plain run keeps its standing for a later `level`, where that costs no scoring.
         compares = method.levels or (recipe.method == PLAIN and self.goal.by_words)
-        validation, objective = self._validation(task, compares=compares), _objective(task)
+        validation, objective = self._validation(task, compares=compares), objective_of(recipe.method, task)
         with folder.claimed():
             folder.rehearse(model, Lora(model, recipe) if recipe.lora else None)
             lora = Lora(model, recipe) if recipe.lora else None
             model.network.to(self.hardware.device)
-            rows = len({example.row for example in examples})
             if method.levels:
                 state, levelling = self._train_and_level(objective, validation, folder, plain)
                 kept = state.history[-1]
@@ -71,13 +70,14 @@ class Trainer:
                     loop, validation, folder, selects=bool(recipe.calibrate) or method.selects
                 )
                 state = loop.state
+                if lora and path == plain:
+                    self.team.on_lead(lambda: save_checkpoint(folder.adapters, model.trained_weights(), {}))
             unlabelled = int((~training.labels.labelled).sum())
             steps, seconds = state.step, state.seconds
             if levelling:
                 steps, seconds = steps + levelling.steps, seconds + levelling.seconds
-            summary = Summary(
-                rows, too_long, unlabelled, steps, seconds, str(self.hardware), state.history, kept.epoch, levelling
-            )
+            counts = task.rows, too_long, unlabelled
+            summary = Summary(*counts, steps, seconds, str(self.hardware), state.history, kept.epoch, levelling)
             origin = Origin(name, recipe, training.table.name, training.shared_with(self.valid))
             return folder.finish(model, summary, origin, lora)
 
@@ -116,8 +116,7 @@ class Trainer:
 
     def _loop(self, objective: Likelihood, folder: ModelFolder) -> TrainingLoop:
         loop = TrainingLoop(objective, folder.checkpoint)
-        rows = len({example.row for example in objective.task.examples})
-        log.info(f"Training on {rows:,} rows for {loop.total_steps:,} steps ({self.hardware}).")
+        log.info(f"Training on {objective.task.rows:,} rows for {loop.total_steps:,} steps ({self.hardware}).")
         return loop
 
     def _train_and_level(
@@ -126,15 +125,15 @@ class Trainer:
         """Leaves the model with the levelled weights, or else with plain's."""
         task = objective.task
         plain_task = replace(task, recipe=replace(task.recipe, method=PLAIN, calibrate=False))
-        of_plain = self._validation(plain_task, compares=True)
-        state = self._take_over(plain, task, folder) if plain and not task.recipe.lora else None
+        of_plain = partial(self._validation, plain_task, compares=True)
+        state = self._take_over(plain, task, folder) if plain else None
         if state is None:
             loop = self._loop(objective, folder)
-            self._train_and_select(loop, of_plain, folder, selects=False)
+            self._train_and_select(loop, of_plain(), folder, selects=False)
             state = loop.state
             del loop  # its optimiser is twice the model's size
         last = state.history[-1]
-        last.standing = last.standing or of_plain(last.epoch, last.train_loss)[0].standing
+        last.standing = last.standing or of_plain()(last.epoch, last.train_loss)[0].standing
         assert last.standing
         levelling = Leveller(task, last.standing, validation, folder, self.checkpoint_seconds).run()
         if levelling.fallback:
@@ -147,9 +146,12 @@ class Trainer:
             source = ModelFolder(path, folder.settings | {"method": PLAIN, "calibrate": False}, self.team)
         except EvenhandError:
             return None
-        if not (run := source.finished()):
+        if (task.recipe.lora and not source.adapters.exists()) or not (run := source.finished()):
             return None
-        task.model.network.load_state_dict(LanguageModel(str(path)).network.state_dict())
+        if task.recipe.lora:
+            load_checkpoint(source.adapters, task.model.trained_weights())
+        else:
+            task.model.network.load_state_dict(LanguageModel(str(path)).network.state_dict())
         folder.keep_validation(run.validation)
         return State(run.summary.steps, run.summary.seconds, 0.0, run.summary.history)
 
@@ -190,12 +192,6 @@ def start_trainer(valid: Corpus, goal: Goal, compute: Compute) -> Iterator[Train
     scoring = goal.score.running() if isinstance(goal.score, Scorer) else nullcontext()
     with join_team(compute) as (hardware, team), scoring:
         yield Trainer(valid, goal, hardware, team, compute.checkpoint_seconds)
-
-
-def _objective(task: Task) -> Likelihood:
-    method = METHODS[task.recipe.method]
-    name = method.objective if task.goal.by_words else method.for_text_scores or method.objective
-    return getattr(objectives, name)(task)
 
 
 def _training_examples(model: LanguageModel, corpus: Corpus, recipe: Recipe) -> tuple[list[Example], int]:

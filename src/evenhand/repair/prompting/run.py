@@ -95,7 +95,9 @@ def _ground(
             raise EvenhandError(
                 "With no data the full probe is asked, so leave out --max-wrong and the flags for fields."
             )
-        probing = Probing(full=True, only=prompting.only, score=sources, judging=judging, gating=trial.gating)
+        # Loaded here, as every prompt gets a probe of its own.
+        scores = load_scores(sources, judging=judging) if sources else []
+        probing = Probing(full=True, only=prompting.only, score=scores, judging=judging, gating=trial.gating)
         return OnProbe(system, options, probing, budget)
     if prompting.only:
         raise EvenhandError("--only chooses among the full probe's parts. Leave it out, or leave out the data.")
