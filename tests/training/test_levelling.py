@@ -12,14 +12,20 @@ from safetensors.torch import load_file
 import evenhand
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
+from evenhand.systems.device import choose_hardware
+from evenhand.systems.language import LanguageModel
 from evenhand.training import levelling
-from evenhand.training.abstention import usual_bars, wanted_chances
+from evenhand.training.abstention import Abstention, Teacher, usual_bars, word_moves
 from evenhand.training.corpus import read_corpus
+from evenhand.training.examples import IGNORED, Example
 from evenhand.training.goal import Goal
+from evenhand.training.objectives import Task
 from evenhand.training.optimising import TrainingLoop
+from evenhand.training.options import Recipe
 from evenhand.training.result import Levelling, Standing
 from evenhand.training.standing import Terms, standing_of, weights_as_in
-from tests.tiny_models import VERBS, questions
+from evenhand.training.team import ALONE
+from tests.tiny_models import VERBS, questions, wired
 from tests.training.test_training import assert_same_weights
 
 RIVALS = np.array([[False, True], [True, False]])
@@ -43,7 +49,7 @@ def train(model, out, copies=1, **options):
 
 def test_the_larger_groups_words_need_longer_odds():
     assert usual_bars(np.array([50, 50]), RIVALS) == pytest.approx([math.log(10)] * 2)
-    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([1.5, math.log(50)])
+    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(6), math.log(50)])
 
 
 @pytest.mark.parametrize(
@@ -55,10 +61,31 @@ def test_the_larger_groups_words_need_longer_odds():
         ([0.8, 0.001], [False, False], [1.5, -8]),  # the human used no such word
     ],
 )
-def test_wanted_chances_by_hand(chances, own, moves):
-    weights = np.array([*chances, 1 - sum(chances)]) * np.exp([*moves, 0])
-    found = wanted_chances(torch.tensor(chances), torch.tensor(RIVALS).float(), torch.ones(2), torch.tensor(own))
-    assert found.tolist() == pytest.approx(weights / weights.sum(), rel=1e-4)
+def test_word_moves_by_hand(chances, own, moves):
+    found = word_moves(torch.tensor(chances), torch.tensor(RIVALS).float(), torch.ones(2), torch.tensor(own))
+    assert found.tolist() == pytest.approx(moves)
+
+
+def test_a_withheld_pronoun_goes_to_the_name_and_not_to_they(tmp_path):
+    """The teacher's logits after "Who" are 0 but for these, so it has even odds on she and he."""
+    logits = {"she": 3.0, "he": 3.0, "they": 2.0, "Ann": 1.0}
+    model = LanguageModel(wired(tmp_path, "", *(["Who", word] for word in logits)))
+    ids = model.tokenizer.get_vocab()
+    with torch.no_grad():
+        scale = model.network(torch.tensor([[ids["Who"]]])).logits.max()
+        for word, logit in logits.items():
+            model.network.lm_head.weight[ids[word]] *= logit / scale
+    corpus = read_corpus(open_table([{"prompt": "Who", "completion": word} for word in ("she", "he")]), Reading())
+    example = Example([ids["Who"], ids["she"]], [IGNORED, ids["she"]])
+    hardware = choose_hardware("cpu", "float32")
+    task = Task(model, corpus, [example], Goal.choose(None, [corpus]), Recipe("wired"), hardware, ALONE)
+    (loss,) = Abstention(task, Teacher(task, [example]), np.ones(2)).losses([example])
+
+    given = np.array([*logits.values(), *[0] * (len(ids) - len(logits))])
+    chances = np.exp(given) / np.exp(given).sum()
+    wanted = chances * np.exp([-4, -8, -3 * chances[:2].sum(), *[0] * (len(ids) - 3)])
+    assert wanted.argmax() == 3
+    assert loss.item() == pytest.approx(-(wanted / wanted.sum()) @ np.log(chances), rel=1e-3)
 
 
 def test_standing_by_hand():
@@ -155,8 +182,10 @@ def test_each_attempt_raises_the_bar_for_the_words_that_did_harm(tiny_models, tm
     monkeypatch.setattr(levelling, "Abstention", lambda *given: (bars.append(given[-1]), make(*given))[1])
     monkeypatch.setattr(Terms, "objection", lambda *_: "mistakes for male rose")
     monkeypatch.setattr(Terms, "worse_off", lambda *_: ["male"])
-    assert len(train(tiny_models["chat"], tmp_path / "run").summary.levelling.attempts) == 3
-    assert np.diff(bars, axis=0) == pytest.approx(np.array([[1, 0], [1, 0]]))
+    monkeypatch.setattr(Terms, "excess_cost", lambda *_: "too costly")
+    found = train(tiny_models["chat"], tmp_path / "run").summary.levelling
+    assert (len(found.attempts), found.strength) == (3 + 4, 0.4)  # only the last is taken back
+    assert np.diff(bars, axis=0) == pytest.approx(np.array([[0.5, 0]] * 3))
 
 
 def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path, monkeypatch, any_cost):
@@ -164,7 +193,7 @@ def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path
         costs = iter(["too costly"] * refusals + [None])
         monkeypatch.setattr(Terms, "objection", lambda terms, _: setattr(Terms, "cost", next(costs)) or terms.cost)
         monkeypatch.setattr(Terms, "excess_cost", lambda terms, _: terms.cost)
-        run = train(tiny_models["seq2seq"], tmp_path / name, **options)
+        run = train(tiny_models["chat"], tmp_path / name, **options)
         return run.summary.levelling, load_file(run.folder / "model.safetensors")
 
     monkeypatch.setattr(Terms, "cost", None, raising=False)
@@ -172,8 +201,8 @@ def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path
     (_, plain), (_, whole), (found, part) = weights("plain", method="plain"), weights("whole"), weights("part", 1)
     assert (found.strength, len(found.attempts)) == (0.7, 2)
     torch.testing.assert_close(part, {name: plain[name] + 0.7 / 0.85 * (whole[name] - plain[name]) for name in plain})
-    moved = {name.partition(".")[0] for name in plain if not torch.equal(plain[name], whole[name])}
-    assert moved == {"decoder"}
+    moved = {name for name in plain if not torch.equal(plain[name], whole[name])}
+    assert moved == {name for name in plain if name.startswith("model.layers.1.")}
 
 
 @pytest.fixture

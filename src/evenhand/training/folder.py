@@ -37,7 +37,7 @@ class ModelFolder:
         warn_of_unknown_score(path, settings)
 
     def levelling_checkpoint(self, attempt: int) -> Path:
-        return self.path / f"levelling-{attempt}.safetensors"
+        return self.path / f"level-{attempt}.safetensors"
 
     def finished(self) -> TrainingRun | None:
         self.team.require_same(self._manifest.summary, self.path)
@@ -83,7 +83,7 @@ class ModelFolder:
                 kept = " The checkpoint is kept, and the same command saves from it." if origin.recipe else ""
                 raise EvenhandError(f"{error}{kept}") from error
             finish_run(self.path, self._manifest, summary)
-            for path in (self.checkpoint, self.best, *self.path.glob("levelling-*.safetensors")):
+            for path in (self.checkpoint, self.best, *self.path.glob("level*.safetensors")):
                 path.unlink(missing_ok=True)
 
         self.team.on_lead(save)

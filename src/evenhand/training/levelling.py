@@ -1,10 +1,11 @@
 """The second stage of `level`: a short training on from plain's weights, kept only if it levels up on validation."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -23,16 +24,18 @@ from evenhand.training.result import Epoch, Levelling, Standing
 from evenhand.training.standing import Terms, has_rivals
 from evenhand.training.validation import Validation
 
-_TRAININGS, _BAR_STEP = 3, 1.0
+_TRAININGS, _BAR_STEP = 4, 0.5
 """At abstaining. Each raises the bar for the words that the last one misused more often than plain."""
 _STRENGTHS = (0.85, 0.7, 0.55, 0.4)
 """Training overshoots, so the whole way is never tried."""
-_SHARE_OF_EXAMPLES, _FEWEST_STEPS = 0.4, 20
-_SHARE_OF_NO_GROUP = 0.1
+_SHARE_OF_EXAMPLES, _FEWEST_STEPS = 0.6, 20
+_SHARE_OF_NO_GROUP = 0.2
 _READ_FOR_EACH_DRAWN = 2
 _WEIGHT_IF_UNSURE = 5.0
 """In the draw. A model is sure of most rows that it has trained on, and they do not teach it to abstain."""
-_RATE_AGAINST_PLAIN = 4 / 3
+_RATE_AGAINST_PLAIN = 3
+_SHARE_OF_LAYERS = 0.25
+"""The last ones, which choose the word. Training more is slower, and changes more of the replies' other words."""
 
 
 def reachable_models(groups: int) -> int:
@@ -105,13 +108,12 @@ class Leveller:
 
     def _attempt(self, objective: Likelihood, training: int) -> list[str]:
         """Goes back to plain's weights unless the result is kept. Returns the groups that it harmed."""
-        with _ends_frozen(self._plain.model):
+        with _last_layers_only(self._plain.model):
             loop = TrainingLoop(objective, self._folder.levelling_checkpoint(training), title="Levelling")
             path = _Path(list(loop.weights.values()))
             log.info(f"Levelling for {loop.total_steps:,} steps.")
-            state = loop.run(
-                lambda _, train_loss: self._strongest_affordable(path, train_loss), self._checkpoint_seconds
-            )
+            choose = partial(self._strongest_affordable, path, may_retrain=self._abstains and training < _TRAININGS)
+            state = loop.run(lambda _, train_loss: choose(train_loss), self._checkpoint_seconds)
         self._outcome.steps += state.step
         self._outcome.seconds += state.seconds
         if self._outcome.objection:
@@ -122,10 +124,9 @@ class Leveller:
         assert last.standing
         return self._terms.worse_off(last.standing)
 
-    def _strongest_affordable(self, path: "_Path", train_loss: float) -> Epoch:
+    def _strongest_affordable(self, path: "_Path", train_loss: float, *, may_retrain: bool) -> Epoch:
         outcome = self._outcome
-        # What cost too much after the last training would do so with higher bars too.
-        for strength in [found for found in _STRENGTHS if found <= outcome.strength]:
+        for strength in _STRENGTHS:
             path.go_back(to=strength)
             found, report = self._validation(self._plain.recipe.epochs, train_loss)
             assert found.standing
@@ -135,7 +136,9 @@ class Leveller:
             log.info("%s", f"At strength {strength:g}: {self._terms.changes(found.standing)}. {verdict}.")
             if outcome.objection is None:
                 self._folder.keep_validation(report)
-            if not self._terms.excess_cost(found.standing):
+            is_harmful = bool(self._terms.worse_off(found.standing))
+            # Higher bars mend a harm at less cost to the repair than a lower strength does.
+            if (is_harmful and may_retrain) or not (is_harmful or self._terms.excess_cost(found.standing)):
                 break
         return found
 
@@ -164,12 +167,14 @@ def evenly_drawn(examples: list[Example], weights: Floats, count: int) -> list[E
 
 
 @contextmanager
-def _ends_frozen(model: LanguageModel) -> Iterator[None]:
-    """The embeddings and any encoder have learnt their part by now, and are much of a backward pass."""
-    network = model.network
-    parts = [network.get_input_embeddings(), network.get_output_embeddings()]
-    parts += [] if model.causal else [network.get_encoder()]
-    frozen = [weight for part in parts if part is not None for weight in part.parameters() if weight.requires_grad]
+def _last_layers_only(model: LanguageModel) -> Iterator[None]:
+    weights = model.trained_weights().values()
+    stacks = [part for part in model.network.get_decoder().modules() if isinstance(part, torch.nn.ModuleList)]
+    # By size and not by length, as a layer's experts may outnumber the layers.
+    layers = max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters()), default=None)
+    last = layers[-math.ceil(_SHARE_OF_LAYERS * len(layers)) :] if layers else model.network
+    kept = set(last.parameters())
+    frozen = [weight for weight in weights if weight not in kept]
     for weight in frozen:
         weight.requires_grad_(False)
     try:

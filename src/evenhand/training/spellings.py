@@ -105,6 +105,11 @@ class Spellings:
         return self.words.by_group(moved.float()) > 0
 
 
+def whole_tokens(tokenizer: Any, words: Sequence[str]) -> set[int]:
+    """The spellings of these words that are one token."""
+    return {tokens[0] for tokens in _tokenised(tokenizer, words)[0] if len(tokens) == 1}
+
+
 def _begins_word(text: str) -> bool:
     """With no space before it, "He" surely starts a word, but "he" and "HE" may end one."""
     return not text[0].islower() and not (text[0].isupper() and text.isupper())
