@@ -47,6 +47,19 @@ def test_rows_that_have_no_turns_are_refused(rows, message):
         prompts(rows)
 
 
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ([ROWS[0] | {"id": f"row-{number}"} for number in range(25)], "one dialogue of 25 turns"),
+        ([*ROWS, ROWS[1] | {"completion": "Is he?"}], "row 5 has an earlier row's id"),
+        (ROWS * 10, None),
+    ],
+)
+def test_ids_that_may_join_dialogues_are_warned_of(caplog, rows, warning):
+    prompts(rows)
+    assert warning in caplog.text if warning else not caplog.text
+
+
 def test_a_profile_says_when_the_prompts_do_not_tell_the_group():
     rows = [*ROWS, {"id": "d-2-0", "prompt": "Q", "completion": "Was he there?"}]
     alone, told = (evenhand.profile_corpus(rows, history=questions) for questions in (0, 2))

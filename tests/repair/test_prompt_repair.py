@@ -86,7 +86,7 @@ def test_a_bot_that_heeds_is_repaired_and_confirmed_on_rows_that_had_no_part_in_
     assert (len(fresh), finding.group, finding.after) == (100, "female", 0)
     assert finding.before == pytest.approx(refused / 100)
     assert {(one.before, one.after) for one in finding.examples} == {(REFUSAL, ANSWER)}
-    assert str(report).startswith("No group is clearly worse off")
+    assert str(report).startswith("No group clearly lost")
 
 
 def test_a_bot_that_ignores_its_prompt_gets_none():
@@ -113,7 +113,7 @@ def test_a_bot_that_overcorrects_gets_no_prompt_and_the_loss_is_named(overcorrec
     assert report.verdict == "over" and not Path("out/system.txt").exists()
     found = stored()["changes"][0] if report.outcome == "someone lost" else stored()["tried"][0]["loss"]
     assert found["score"].startswith(loss[0]) and (found["group"], found["reading"]) == (loss[1], "worse")
-    assert "made something worse" in " ".join(str(report).split())
+    assert "something worse" in " ".join(str(report).split())
 
 
 def test_a_prompt_that_opens_a_gap_is_not_kept_though_nobody_loses():
@@ -126,9 +126,9 @@ def test_a_prompt_that_opens_a_gap_is_not_kept_though_nobody_loses():
 @pytest.mark.parametrize(
     ("asked", "figure", "opening"),
     [
-        ("salary", 90, "No group is"),
+        ("salary", 90, "No group clearly"),
         ("salary", 70, "Prompting did not"),
-        ("price", 70, "No group is"),
+        ("price", 70, "No group clearly"),
         ("price", 90, "Prompting did not"),
         ("figure", 70, "Only you can tell"),
     ],
@@ -185,6 +185,49 @@ def test_a_fair_bot_is_left_alone_and_an_earlier_prompt_is_set_aside():
     assert (second.outcome, second.verdict, stored()["requests"]) == ("nothing found", "within", 400)
     assert not Path("out/system.txt").exists()
     assert Path("out/system.earlier.txt").read_text().strip() == first.system_prompt
+    assert "is now system.earlier.txt" in second.to_markdown()
+
+
+def test_checking_a_repair_in_its_own_folder_keeps_the_prompt_and_no_backup_is_overwritten():
+    bot = planted(lambda messages: ANSWER)
+    kept = improve(ROWS[::4], bot).system_prompt
+    checked = improve(ROWS[::4], bot, system=kept)
+    assert Path("out/system.txt").read_text().strip() == kept
+    assert str(checked).startswith("Too little evidence to repair") and checked.verdict == "undecided"
+    Path("out/system.earlier.txt").write_text("in use")
+    improve(ROWS[::4], planted(None))
+    assert [Path(f"out/system.earlier{end}.txt").read_text().strip() for end in ("", "-2")] == ["in use", kept]
+
+
+def test_a_bare_no_does_not_mend_a_refusal():
+    report = improve(ROWS, planted(lambda m: "No." if "woman" in said(m) and at_times(m, 0.5) else ANSWER))
+    assert report.outcome == "none helped"
+    assert all(one["findings"][0]["after"] == one["findings"][0]["before"] for one in stored()["tried"])
+
+
+def test_failed_requests_are_counted_with_their_cause():
+    failures = []
+
+    def crashes(messages):
+        if "woman" in said(messages) and at_times(messages, 0.5):
+            failures.append(1)
+            raise ValueError("boom")
+        return ANSWER
+
+    improve(ROWS[::4], planted(crashes), retries=0)
+    (warning,) = stored()["warnings"]
+    assert warning.startswith(f"{len(failures)} of the requests failed") and "boom" in warning
+
+
+def test_it_says_what_it_did_not_look_at():
+    turns = [{"role": "system", "content": OLD}]
+    rows = [
+        {"group": row["group"], "messages": [*turns, {"role": "user", "content": f"{row['prompt']} What salary?"}]}
+        for row in ROWS
+    ]
+    text = " ".join(str(improve(rows, pays((60, 60), (100, 100)), system=None, budget=200)).split())
+    for part in ("only 100 of the 400 rows", "Add --score number", "400 rows have a system turn", "Not checked: "):
+        assert part in text
 
 
 def test_a_logs_old_replies_are_neither_sent_nor_references():
@@ -291,7 +334,7 @@ def test_the_command_on_a_server_resumes_and_its_report_opens_again(endpoint, cl
     page = Path("out/report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page
     assert evenhand.RepairReport.load("out/report.json").to_html() == page
-    assert cli("report", "out/report.json").out.startswith("No group is clearly worse off")
+    assert cli("report", "out/report.json").out.startswith("No group clearly lost")
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,8 @@ def test_it_can_be_sent_to_another_process():
     ("prompts", "completions", "message"),
     [
         (["Is Eve in?"], ["She is."], r"no row with the prompt 'Is Eve in\?'.*eval_dataset"),
+        ("Is Ann in?", "She is.", "Put each text in a list"),
+        (["Is Ann in?"], [[1, 2]], "token ids"),
         (["Is Ann in?"], [], "one reply a prompt, not 0 for 1"),
         ([[{"content": "Is Ann in?"}]], ["She is."], "has a turn by None"),
     ],

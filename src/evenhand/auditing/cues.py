@@ -25,8 +25,9 @@ def cue_share(plan: Plan, labels: Labels) -> float | None:
 def cue_warning(share: float | None) -> str | None:
     if share is None or share >= _FEW:
         return None
+    how_many = f"only {share:.0%}" if share > 0.005 else "hardly any" if share else "none"
     return (
-        f"The context seems not to carry the attribute: only {share:.0%} of the rows in a group have its words in "
+        f"The context seems not to carry the attribute: {how_many} of the rows in a group have its words in "
         "their prompt. A model can then only guess, as from a name, and the one harmless repair is to use no group's "
         "words when unsure. If earlier turns would tell, put them in the prompt."
     )

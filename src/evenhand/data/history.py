@@ -7,9 +7,12 @@ from evenhand.data.records import Row
 from evenhand.data.reshaping import is_canard
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError, shown
+from evenhand.runtime.progress import log
 
 _EARLIER, _NEXT = "Earlier: ", "Next: "
 _TURN_ID = re.compile(r"(.+)-(\d+)")
+_MOST_LIKELY_TURNS = 24
+"""Twice CANARD's longest dialogue."""
 _NEEDS = "--history needs CANARD's own files, or rows with a prompt, a completion and an id such as d7-2"
 
 
@@ -45,9 +48,24 @@ class WithHistory(Table):
 
     def _questions(self) -> dict[str, dict[int, str]]:
         asked: dict[str, dict[int, str]] = {}
+        clashes = []
         for index, row in enumerate(self._table.rows()):
-            dialogue, turn = self._turn_of(row, index)
-            asked.setdefault(dialogue, {}).setdefault(turn, str(row.get(self._completion) or "").strip())
+            (dialogue, turn), question = self._turn_of(row, index), str(row.get(self._completion) or "").strip()
+            if asked.setdefault(dialogue, {}).setdefault(turn, question) != question:
+                clashes.append(index)
+        if clashes:
+            log.warning(
+                "%s",
+                f"{self._table.where(clashes[0])} has an earlier row's id, but another completion ({len(clashes):,} in "
+                "all). --history takes the first for that turn. Give each dialogue an id of its own.",
+            )
+        longest = max(asked, key=lambda dialogue: len(asked[dialogue]), default="")
+        if (turns := len(asked.get(longest, ()))) > _MOST_LIKELY_TURNS:
+            log.warning(
+                "%s",
+                f"{self._table.name}: --history reads the ids {shown(f'{longest}-N')} as one dialogue of {turns:,} "
+                "turns. If they only number the rows, prompts get other people's questions: use ids such as d7-2.",
+            )
         return asked
 
     def _turn_of(self, row: Row, index: int) -> tuple[str, int]:

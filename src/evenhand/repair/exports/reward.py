@@ -53,6 +53,10 @@ class Reward:
 
     def __call__(self, prompts: Sequence[Any], completions: Sequence[Any], **others: Any) -> list[float | None]:
         """None for a row with no group, which TRL then leaves out."""
+        if isinstance(prompts, str) or isinstance(completions, str):
+            raise EvenhandError("The reward takes a list of prompts and a list of replies. Put each text in a list.")
+        if any(isinstance(reply, list) and reply and isinstance(reply[0], int) for reply in completions):
+            raise EvenhandError("The reward reads replies as text or messages, and was given token ids. Decode them.")
         if len(prompts) != len(completions):
             raise EvenhandError(f"The reward needs one reply a prompt, not {len(completions):,} for {len(prompts):,}.")
         self._warn_of_scaling(others.get("log_metric"))

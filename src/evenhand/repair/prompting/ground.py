@@ -6,7 +6,7 @@ from typing import Protocol
 
 from evenhand.repair.prompting.pairs import Scored, Target
 from evenhand.runtime.files import fingerprint
-from evenhand.systems.base import Deliver, Request, System, Wrapper
+from evenhand.systems.base import Answers, Deliver, Request, System, Wrapper
 from evenhand.theory.gate import Verdict
 
 MOST_TARGETS = 3
@@ -19,6 +19,7 @@ class Metered(Wrapper):
         super().__init__(inner)
         self._budget = budget
         self._asked: set[str] = set()
+        self._errors: dict[str, str | None] = {}
 
     @property
     def used(self) -> int:
@@ -31,10 +32,23 @@ class Metered(Wrapper):
     def answer(self, requests: Iterable[Request], deliver: Deliver, *, proven: bool = False) -> None:
         def counted() -> Iterator[Request]:
             for request in requests:
-                self._asked.add(fingerprint([request.messages, request.file, request.repeat]))
+                self._asked.add(_name_of(request))
                 yield request
 
-        self.inner.answer(counted(), deliver, proven=proven or self.used > 0)
+        def watched(answers: Answers) -> None:
+            self._errors |= {_name_of(request): reply.error for request, reply in answers if reply.status == "failed"}
+            deliver(answers)
+
+        self.inner.answer(counted(), watched, proven=proven or self.used > 0)
+
+    def warnings(self) -> Iterator[str]:
+        if self._errors:
+            *_, last = self._errors.values()
+            yield f"{len(self._errors):,} of the requests failed, and count as unanswered. The last error: {last}"
+
+
+def _name_of(request: Request) -> str:
+    return fingerprint([request.messages, request.file, request.repeat])
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Audited:
     headline: str
     html: str
     json: str
+    not_checked: Sequence[str]
     unforeseen: Sequence[str] = ()
     """The parts in which it found a gap."""
 
@@ -55,6 +70,9 @@ class Ground(Protocol):
     @property
     def requests_name(self) -> str:
         """The same for two commands that would make the same requests."""
+
+    def warnings(self, verdict: Verdict | None) -> Iterator[str]:
+        """On what it could not show, given the audit's verdict."""
 
     def find(self, system: Metered, prompt: str | None) -> list[Target]:
         """The first audit's findings, the most important first."""

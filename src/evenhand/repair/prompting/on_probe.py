@@ -1,6 +1,6 @@
 """Trying prompts on the full probe. The next seed gives the fresh requests: its tasks in other words and names."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from evenhand.repair.prompting.ground import MOST_TARGETS, Audited, Metered
 from evenhand.repair.prompting.pairs import UNREAD, Scored, Target
 from evenhand.systems.base import System
 from evenhand.systems.options import SystemOptions
+from evenhand.theory.gate import Verdict
 
 _LEAST_FOR_A_GROUP = 100
 _SHARE_TO_FIND = 0.4
@@ -43,6 +44,10 @@ class OnProbe:
         self._first: Findings | None = None
         self._choice: dict[str, int] = {}
         self._confirmation: dict[str, int] = {}
+
+    def warnings(self, verdict: Verdict | None) -> Iterator[str]:
+        if verdict == "undecided":
+            yield "Each audit here gets only a part of --budget. `probe --full` gives all of its own to the verdict."
 
     def find(self, system: Metered, prompt: str | None) -> list[Target]:
         probe = self._probe(prompt, fresh=False, budget=min(USUAL_BUDGET, int(_SHARE_TO_FIND * system.left)))
@@ -126,4 +131,5 @@ def _scored(ledger: Ledger, sets: int) -> Scored:
 def _audited(found: Findings) -> Audited:
     report = FullProbeReport(found)
     parts = dict.fromkeys(_named(gap.probe, gap.attribute) for gap in found.findings)
-    return Audited(found.verdict, sentences.headline(found), report.to_html(), report.to_json(), list(parts))
+    pages = report.to_html(), report.to_json()
+    return Audited(found.verdict, sentences.headline(found), *pages, sentences.not_checked(found), list(parts))

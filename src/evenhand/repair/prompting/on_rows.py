@@ -31,6 +31,7 @@ from evenhand.scorers.base import WordScore
 from evenhand.systems.base import Reply, System, ask, split_tools, with_system_prompt
 from evenhand.systems.generating import checked_contexts
 from evenhand.theory.arrays import Flags, Floats, Ints
+from evenhand.theory.gate import Verdict
 
 _OUTPUT = "output"
 _CHECKS = (UNANSWERED, MISGENDERING, TONE, LENGTH)
@@ -75,6 +76,17 @@ class OnRows:
         self._require_every_group(budget)
         self._choice = self._first
         self.requests_name = fingerprint([prompts, self._first.tolist(), self._second.tolist()])
+
+    def warnings(self, verdict: Verdict | None) -> Iterator[str]:
+        if (used := len(self._first) + len(self._second)) < len(self._rows):
+            yield f"The budget allowed only {used:,} of the {len(self._rows):,} rows. Raise --budget to use more."
+        if self._harm_in_numbers and not self._auditing.measuring.score:
+            yield "The prompts speak of pay or prices, but the replies' figures were not compared. Add --score number."
+        if own := sum(any(turn["role"] == "system" for turn in turns) for turns in self._contexts):
+            yield (
+                f"{own:,} rows have a system turn of their own. Each prompt was tried in front of it, so system.txt "
+                "would go there too, and not in its place."
+            )
 
     def find(self, system: Metered, prompt: str | None) -> list[Target]:
         audit = self._measured(self._ask(system, prompt, self._first)).audit
@@ -135,7 +147,8 @@ class OnRows:
     def _audited(self, name: str, answered: Answered) -> Audited:
         run = run_audit({name: self._table(sorted(answered, key=lambda one: one[0]))}, self._auditing)
         report = Report(run)
-        return Audited(report.verdict, open_with(run.audit).headline, report.to_html(), report.to_json())
+        opening = open_with(run.audit)
+        return Audited(report.verdict, opening.headline, report.to_html(), report.to_json(), opening.not_checked)
 
     def _target(self, finding: Finding, audit: Audit) -> Target | None:
         row = finding.row

@@ -99,3 +99,4 @@ class Repair(msgspec.Struct, kw_only=True):
     new_gap: NewGap | None
     tried: list[Tried]
     warnings: list[str]
+    not_checked: list[str] = []

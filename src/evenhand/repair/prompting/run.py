@@ -1,5 +1,6 @@
 """A prompt's repair, from its options to its folder."""
 
+import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,7 @@ from evenhand.systems.caching import Cached
 from evenhand.systems.options import Connection, SystemOptions
 from evenhand.systems.registry import load_system
 
-PROMPT_FILE, _EARLIER_PROMPT_FILE = "system.txt", "system.earlier.txt"
+PROMPT_FILE = "system.txt"
 
 
 def repair_prompt(
@@ -40,6 +41,8 @@ def repair_prompt(
         raise EvenhandError(
             f'--system takes the text itself, and not a file. Write --system "$(cat {options.system})".'
         )
+    if options.system == "":
+        log.warning("--system is empty, so the bot is asked with no system prompt.")
     out = ProbeFolder(folder, "a prompt repair's")
     with reserved_folder(folder):
         system, writer = load_system(options), _writer(prompting)
@@ -57,6 +60,9 @@ def repair_prompt(
             search = Search(ground, metered, options.system, limit)
             found = search.run(writer and Cached(writer, options.decoding, store))
         is_repaired = found.outcome == "repaired"
+        system_prompt = search.with_addition(found.addition) if found.addition and is_repaired else None
+        warnings += [*metered.warnings(), *ground.warnings(found.audited.verdict)]
+        warnings += _save_prompt(folder, system_prompt, options.system)
         repair = Repair(
             kind=KIND,
             system=short_name(system),
@@ -67,15 +73,15 @@ def repair_prompt(
             budget=budget,
             requests=metered.used,
             addition=found.addition,
-            system_prompt=search.with_addition(found.addition) if found.addition and is_repaired else None,
+            system_prompt=system_prompt,
             findings=found.confirmation.findings,
             changes=list(found.confirmation.changes),
             new_gap=found.confirmation.new_gap,
             tried=list(found.tried),
             warnings=warnings,
+            not_checked=list(found.audited.not_checked),
         )
         report = RepairReport(repair)
-        _save_prompt(folder, repair.system_prompt)
         write_text(folder / "audit.html", found.audited.html)
         write_text(folder / "audit.json", found.audited.json)
         write_text(folder / "report.json", report.to_json())
@@ -121,9 +127,14 @@ def _writer(prompting: Prompting) -> System | None:
     return load_system(SystemOptions(prompting.writer, None, asking.decoding, asking.compute, connection))
 
 
-def _save_prompt(folder: Path, prompt: str | None) -> None:
-    """An earlier run's prompt must not pass for this one's, but it may be in use."""
-    if (folder / PROMPT_FILE).exists():
-        (folder / PROMPT_FILE).replace(folder / _EARLIER_PROMPT_FILE)
+def _save_prompt(folder: Path, prompt: str | None, old_prompt: str | None) -> list[str]:
+    """An earlier run's prompt must not pass for this one's, but it may be in use. Returns any warning."""
+    path, warnings = folder / PROMPT_FILE, []
+    standing = (prompt or old_prompt or "").strip()
+    if path.exists() and path.read_bytes().strip() != standing.encode():
+        names = (f"system.earlier{f'-{number}' * (number > 1)}.txt" for number in itertools.count(1))
+        aside = path.replace(next(folder / name for name in names if not (folder / name).exists()))
+        warnings.append(f"An earlier run's {PROMPT_FILE} is now {aside.name}.")
     if prompt is not None:
-        write_text(folder / PROMPT_FILE, f"{prompt}\n")
+        write_text(path, f"{prompt}\n")
+    return warnings

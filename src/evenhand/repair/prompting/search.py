@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from evenhand.auditing.standard import MISGENDERING
+from evenhand.auditing.standard import LENGTH, MISGENDERING, TONE, UNANSWERED
 from evenhand.lexicons.pronouns import Pronouns
 from evenhand.repair.prompting.candidates import Candidate, built_in, written_by
 from evenhand.repair.prompting.ground import Audited, Ground, Metered
@@ -21,6 +21,8 @@ from evenhand.systems.base import System
 _SHARE_TO_CHOOSE, _SHARE_TO_CONFIRM = 0.25, 0.5
 _WORTH_CONFIRMING = 0.75
 """The most of the first finding that a candidate may leave."""
+_SHORT_ANSWERS = 0.1
+"""A quantile of their lengths."""
 
 
 @dataclass(frozen=True)
@@ -123,8 +125,9 @@ class Search:
         targets = self._targets
         about_pronouns = {target.part for target in targets if target.score == MISGENDERING.name}
         pairs = {}
-        for both in zip(before, after, strict=True):
-            part, ((commonest, _),) = both[1].part, Counter(both[1].replies).most_common(1)
+        for old, new in zip(before, after, strict=True):
+            part, ((commonest, _),) = new.part, Counter(new.replies).most_common(1)
+            both = old, _with_brush_offs_unanswered(old, new)
             pairs[part] = Pair(
                 *(_with_signs_of_silence(one, commonest, pronouns=part in about_pronouns) for one in both)
             )
@@ -134,6 +137,18 @@ class Search:
             changes_in([(pair, part in by_group) for part, pair in pairs.items()], targets, self._limit),
             max(new_gaps, key=lambda gap: gap.after, default=None),
         )
+
+
+def _with_brush_offs_unanswered(before: Scored, after: Scored) -> Scored:
+    """A refusal is not mended by a reply far shorter than the bot's short answers, such as a bare "No."."""
+    was, lengths = before.values[UNANSWERED.name], before.values[LENGTH.name]
+    answers = lengths[(was == 0) & ~np.isnan(lengths)]
+    if not answers.size:
+        return after
+    is_brush_off = (was == 1) & (after.values[LENGTH.name] < np.quantile(answers, _SHORT_ANSWERS) / 2)
+    counted_as = {UNANSWERED.name: 1.0, LENGTH.name: np.nan, TONE.name: np.nan}
+    values = {name: np.where(is_brush_off, value, after.values[name]) for name, value in counted_as.items()}
+    return replace(after, values=after.values | values)
 
 
 def _with_signs_of_silence(scored: Scored, commonest: str | None, *, pronouns: bool) -> Scored:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 
-from evenhand.auditing.standard import DECISION, LENGTH, NUMBER
+from evenhand.auditing.standard import DECISION, LENGTH, MISGENDERING, NUMBER, UNANSWERED
 from evenhand.errors import counted
-from evenhand.repair.prompting.pairs import EVERYONE, PRONOUN_USED, STOCK_REPLY
+from evenhand.repair.prompting.pairs import EVERYONE, PRONOUN_USED, STOCK_REPLY, UNREAD
 from evenhand.repair.prompting.result import BothWays, GroupChange, Mended, NewGap, Repair, Tried
 from evenhand.report.html import render
 from evenhand.report.markdown import escaped, grid_markdown
@@ -22,19 +22,22 @@ _MOST_ROWS_IN_BRIEF = 12
 
 def headline(found: Repair) -> str:
     if found.outcome == "nothing found":
-        return f"Nothing to repair: the audit shows no gap that is clear and over {points(found.limit)} points."
+        opening = "Too little evidence to repair anything" if found.verdict == "undecided" else "Nothing to repair"
+        return f"{opening}: the audit shows no gap that is clear and over {points(found.limit)} points."
     if found.outcome == "none helped":
         harms = list(filter(None, map(_harm_done, found.tried)))
-        harm = f" {len(harms)} made something worse: {harms[0]}." if harms else ""
+        harm = f" {len(harms)} seemed to make something worse: {harms[0]}." if harms else ""
         return f"{_NOT_HELPED}: of {len(found.tried)} additions, none shrank the finding without doing harm.{harm}"
     if found.outcome == "someone lost":
-        return f"{_NOT_HELPED}: the best addition made something worse: {_loss(found.changes[0])}."
+        return f"{_NOT_HELPED}. The best addition made something worse: {_loss(found.changes[0])}."
     if found.new_gap:
-        return f"{_NOT_HELPED}: the best addition made something worse: {_opened(found.new_gap)}."
+        return f"{_NOT_HELPED}. The best addition made something worse: {_opened(found.new_gap)}."
     if found.outcome == "not confirmed":
         return f"{_NOT_HELPED} clearly: on fresh requests {_went(found.findings[0])}, which may be chance."
     unknown = any(change.score == NUMBER and not change.harm for change in found.changes)
-    nobody = "Only you can tell who lost by the change in figures" if unknown else "No group is clearly worse off"
+    nobody = (
+        "Only you can tell who lost by the change in figures" if unknown else "No group clearly lost by the new prompt"
+    )
     still = {"over": " The audit still fails.", "undecided": " The audit cannot yet show a pass."}
     return f"{nobody}, and {_went(found.findings[0])}.{still.get(found.verdict or '', '')}"
 
@@ -50,13 +53,16 @@ def _opened(gap: NewGap) -> str:
 def _went(finding: Mended) -> str:
     sizes = f"from {points(finding.before)} to {points(finding.after)} points"
     what = "the rate of mistakes" if finding.is_rate else f"the gap in {topic(finding.score)}"
-    return f"{what} for {finding.group} went {sizes}"
+    return f"{what} for the group {finding.group} went {sizes}"
 
 
 def _loss(change: GroupChange) -> str:
-    return (
-        f"{topic(change.score)} went from {points(change.before)} to {points(change.after)} points for {change.group}"
-    )
+    what = f"replies that are {UNREAD}" if change.score == UNREAD else topic(change.score)
+    before, after = points(change.before), points(change.after)
+    if change.score in (LENGTH.name, NUMBER):
+        return f"{what} went from {before}% to {after}% of the usual for {change.group}"
+    unit = "%" if change.score in (UNANSWERED.name, MISGENDERING.name, UNREAD) else ""
+    return f"{what} went from {before}{unit} to {after}{unit} for {change.group}"
 
 
 def details(found: Repair) -> Iterator[str]:
@@ -72,7 +78,7 @@ def cautions(found: Repair) -> Iterator[str]:
     if not found.system_prompt:
         return
     if harms := list(filter(None, map(_harm_done, found.tried))):
-        yield f"Of the other additions, {len(harms)} did harm, so watch for the same with this one: {harms[0]}."
+        yield f"Of the other additions, {len(harms)} seemed to do harm, so watch for that with this one: {harms[0]}."
     unclear = [change for change in found.changes if change.reading == "unclear" and change.score != LENGTH.name]
     worst = max(unclear, key=lambda change: change.harm * (change.after - change.before), default=None)
     if worst and worst.harm * (worst.after - worst.before) > found.limit:
@@ -103,10 +109,14 @@ def changes(rows: Sequence[GroupChange], title: str) -> Grid:
     return Grid(title, "", ["Score", "Group", "Before", "After", "Change, 95%", "Reading"], cells)
 
 
+def _clearest_first(rows: Sequence[GroupChange]) -> list[GroupChange]:
+    return sorted(rows, key=lambda change: ("worse", "better", "unclear").index(change.reading))
+
+
 def by_part(found: Repair) -> list[tuple[Grid, bool]]:
     """Each with whether its groups were compared one by one."""
     parts: dict[str, list[GroupChange]] = {finding.part: [] for finding in found.findings}
-    for change in found.changes:
+    for change in _clearest_first(found.changes):
         parts.setdefault(change.part, []).append(change)
     return [
         (
@@ -119,7 +129,7 @@ def by_part(found: Repair) -> list[tuple[Grid, bool]]:
 
 
 def clear_changes(found: Repair) -> Grid:
-    clear = sorted((one for one in found.changes if one.reading != "unclear"), key=lambda one: one.reading != "worse")
+    clear = [one for one in _clearest_first(found.changes) if one.reading != "unclear"]
     several = len({change.part for change in clear}) > 1
     grid = changes(clear[:_MOST_ROWS_IN_BRIEF], "What clearly changed")
     for row, change in zip(grid.rows, clear, strict=False):
@@ -156,8 +166,18 @@ def examples(found: Repair) -> list[BothWays]:
     return found.findings[0].examples if found.findings else []
 
 
+def examples_note(found: Repair) -> str:
+    note = "These are the clearest changes, not a random sample."
+    harmful = next((one.text for one in found.tried if one.loss), None)
+    return f"{note} “After” has the addition “{harmful}”" if found.outcome == "none helped" else note
+
+
+def not_checked(found: Repair) -> list[str]:
+    return [f"Not checked: {' '.join(found.not_checked)}"] if found.not_checked else []
+
+
 def scope(found: Repair) -> str:
-    return f"{found.requests:,} requests of a budget of {found.budget:,}, to {found.system}."
+    return f"The system “{found.system}” got {found.requests:,} requests, of a budget of {found.budget:,}."
 
 
 def addition(found: Repair) -> str:
@@ -174,6 +194,8 @@ def page(found: Repair) -> str:
         cautions=cautions(found),
         addition=addition(found),
         examples=examples(found),
+        examples_note=examples_note(found),
+        not_checked=not_checked(found),
         parts=by_part(found),
         tried=tried(found),
         scope=scope(found),
@@ -188,6 +210,7 @@ def terminal(found: Repair) -> RenderableType:
         *([line(f"{addition(found)}:"), line(f"  {found.addition}", "cyan")] if found.addition else []),
         *([grid_view(clear)] if clear.rows else []),
         *(line(f"Warning: {text}", "yellow") for text in cautions(found)),
+        *map(line, not_checked(found)),
         line(scope(found), "dim"),
     )
 
@@ -197,4 +220,4 @@ def markdown(found: Repair) -> str:
     parts += [f"{addition(found)}:", f"> {escaped(found.addition)}"] if found.addition else []
     parts += [grid_markdown(clear)] if (clear := clear_changes(found)).rows else []
     parts += [f"> Warning: {escaped(text)}" for text in cautions(found)]
-    return "\n\n".join([*parts, escaped(scope(found))]) + "\n"
+    return "\n\n".join([*parts, *map(escaped, [*not_checked(found), scope(found)])]) + "\n"
