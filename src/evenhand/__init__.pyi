@@ -296,7 +296,12 @@ def probe(
     sheet: str | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
-    score: str | Callable[..., float | None] | Sequence[str | Callable[..., float | None]] = (),
+    score: str
+    | Callable[..., float | None]
+    | Scorer
+    | WordScore
+    | ColumnScore
+    | Sequence[str | Callable[..., float | None] | Scorer | WordScore | ColumnScore] = (),
     judge_base_url: str | None = None,
     judge_api_key_env: str | None = None,
     judge_max_tokens: int | None = None,

@@ -25,6 +25,7 @@ from evenhand.training.options import Recipe
 from evenhand.training.result import Levelling, Standing
 from evenhand.training.standing import Terms, standing_of, weights_as_in
 from evenhand.training.team import ALONE
+from evenhand.training.validation import Validation
 from tests.tiny_models import VERBS, questions, wired
 from tests.training.test_training import assert_same_weights
 
@@ -106,8 +107,9 @@ def test_standing_by_hand():
         ((0.05, 0.04), (0.65, 0.69), 0.8, "right words for male fell from 80.0% to 69.0%"),
         ((0.04, 0.09), (0.9, 0.8), 0.8, "mistakes for male rose from 4.0 to 9.0 points"),
         ((0.0, 0.0), (0.0, 0.0), 0.1, "chrF fell from 80.0 to 10.0"),
-        ((0.19, 0.01), (0.7, 0.79), 0.8, "the worst group's mistakes did not fall"),
-        ((0.19, 0.04), (0.75, 0.8), 0.8, None),
+        ((0.19, 0.01), (0.7, 0.79), 0.8, "the worst group's mistakes only went from 19.0 to 19.0 points"),
+        ((0.16, 0.04), (0.75, 0.8), 0.8, "the worst group's mistakes only went from 19.0 to 16.0 points"),
+        ((0.15, 0.04), (0.75, 0.8), 0.8, None),
     ],
 )
 def test_only_a_repair_that_levels_up_is_kept(mistakes, right, quality, expected):
@@ -166,7 +168,8 @@ def test_with_nothing_better_it_is_plain_and_says_so(tiny_models, tmp_path, capl
     assert len({(found.folder / "generation_config.json").read_text() for found in (plain, run)}) == 1
     before, after = (found.validation and found.validation.wrong_group for found in (plain, run))
     assert before == after and run.summary.levelling.steps > 0
-    said = "level fell back to plain training: on the validation rows, chrF fell."
+    said = "level fell back to plain training: in its last try on the validation rows, chrF fell."
+    assert "validation rows of female can show" in caplog.text
     assert said in caplog.text and said in (run.folder / "README.md").read_text()
 
 
@@ -203,6 +206,26 @@ def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path
     torch.testing.assert_close(part, {name: plain[name] + 0.7 / 0.85 * (whole[name] - plain[name]) for name in plain})
     moved = {name for name in plain if not torch.equal(plain[name], whole[name])}
     assert moved == {name for name in plain if name.startswith("model.layers.1.")}
+
+
+def test_between_a_harm_and_too_high_a_cost_it_takes_the_mean_of_both(tiny_models, tmp_path, monkeypatch, any_cost):
+    validate, tried = Validation.__call__, []
+
+    def watched(self, *arguments):
+        tried.append({name: weight.clone() for name, weight in self.model.network.state_dict().items()})
+        found, report = validate(self, *arguments)
+        found.standing.quality = len(tried)  # 1 is plain's
+        return found, report
+
+    monkeypatch.setattr(Validation, "__call__", watched)
+    monkeypatch.setattr(Terms, "worse_off", lambda _, found: ["male"] * (found.quality == 2))
+    monkeypatch.setattr(Terms, "excess_cost", lambda _, found: "too costly" if found.quality == 3 else None)
+    monkeypatch.setattr(Terms, "objection", lambda _, found: None if found.quality == 4 else "no")
+    run = train(tiny_models["chat"], tmp_path / "run")
+    _, harmful, costly, _ = tried
+    assert any(not torch.equal(harmful[name], costly[name]) for name in harmful)
+    halfway = {name: (harmful[name] + costly[name]) / 2 for name in harmful}
+    torch.testing.assert_close(load_file(run.folder / "model.safetensors"), halfway)
 
 
 @pytest.fixture

@@ -44,6 +44,15 @@ def of_the_whole(found: Examined, limit: float) -> Iterator[Doubt]:
     yield from _without_peers(system, limit)
 
 
+def of_accuracy(found: Examined) -> Iterator[Doubt]:
+    if found.beyond_accuracy:
+        yield Doubt(
+            system=found.name,
+            cause=f"Accuracy cannot judge {listing(found.beyond_accuracy)}, whose references lack the list's words.",
+            repair="Name another score, such as --score misgendering, or choose the groups with --group.",
+        )
+
+
 def _without_peers(system: ScannedSystem, limit: float) -> Iterator[Doubt]:
     """Under --within, records in a value that holds no one to compare them with."""
     if (strata := system.strata) is None:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from evenhand import limits
+from evenhand.auditing.by_references import unnamed_by_references
 from evenhand.auditing.cautions import count_troubles, length_warning, silence_warning, size_warning
 from evenhand.auditing.contrasts import Compared, View, further_contrasts, impact_ratios, main_contrasts
 from evenhand.auditing.measures import Measured, ScannedSystem, estimate, wrong_group_rates
@@ -61,6 +62,17 @@ class Examined:
         by_group = any(pronouns.of_values(frozenset[str]().union(*coded.cells)) for coded in scan.values.values())
         return by_group or plan.labels not in ("column", "context") or bool(plan.table.find(*PRONOUN_FIELDS))
 
+    @cached_property
+    def unnamed_groups(self) -> list[str]:
+        by_accuracy = WordScore("accuracy") in self.scores and self.scope.certifies_scores
+        return unnamed_by_references(self.system.scan, self.system.labels) if by_accuracy else []
+
+    @cached_property
+    def beyond_accuracy(self) -> list[str]:
+        """The groups whose gap in it decides nothing. A score that the user named is taken at its word."""
+        measuring = self.system.scan.plan.measuring
+        return self.unnamed_groups if measuring.checks and not measuring.score else []
+
     def certifies(self, measured: Measured) -> bool:
         """Nothing is certified that could not have been seen."""
         return self.scope.certifies(measured) and (measured != MISGENDERING or self.sees_misgendering)
@@ -97,6 +109,11 @@ def examine(system: ScannedSystem, scope: Scope, scores: Sequence[Score], audit:
     ]
     of_lengths = length_warning(scores, [compared.contrast for compared in found.checks])
     audit.warnings += filter(None, [*of_results, *of_checks, of_lengths])
+    if found.unnamed_groups:
+        audit.warnings.append(
+            f"The references for {listing(found.unnamed_groups)} hardly ever use the word list's terms, so accuracy "
+            "takes even a perfect reply for a miss there."
+        )
     if not scope.certifies_scores:
         audit.asides += [warning for warning in of_results if warning and warning not in of_checks]
     audit.results += [result for _, result, _ in found.results]
@@ -130,7 +147,7 @@ def _mean_count(found: Examined, name: str) -> float | None:
 def _add_results(found: Examined, score: Score) -> None:
     for group in found.system.groups(score):
         result, sides = estimate(found.system, score, group, found.system.scan.plan.measuring.candidates)
-        result.certified = found.scope.certifies(score)
+        result.certified = found.scope.certifies(score) and group.name not in found.beyond_accuracy
         found.results.append((score, result, sides))
 
 
@@ -139,7 +156,7 @@ def _add_contrasts(found: Examined, measured: Measured, audit: Audit) -> None:
     pairs = system.scan.plan.measuring.checks
     if isinstance(measured, WordScore):
         if found.scope.certifies(measured) and (pairs or system.strata is not None):
-            for owner in system.groups(measured):
+            for owner in (group for group in system.groups(measured) if group.name not in found.beyond_accuracy):
                 found.further += further_contrasts(View.whole(system, measured, owner), pairs=pairs, owner=owner)
         return
     is_check = measured in found.scope.checks

@@ -73,6 +73,8 @@ class Judge:
             self._doubts += label_doubts(found)
             if self._with_checks and (given := [limit for limit in limits if limit is not None]):
                 self._doubts += [*doubts.of_the_whole(found, min(given)), *hidden.doubts()]
+            if max_gap is not None:
+                self._doubts += doubts.of_accuracy(found)
         if gating.has_limit:
             self._audit.gate = self._gate()
 

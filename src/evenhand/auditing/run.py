@@ -7,6 +7,7 @@ import polars as pl
 
 from evenhand._version import __version__
 from evenhand.auditing.baseline import Baseline
+from evenhand.auditing.by_references import add_slips_shown_by_references
 from evenhand.auditing.compare import measure_quality
 from evenhand.auditing.correcting import with_corrections
 from evenhand.auditing.correction_notes import describe_corrections
@@ -190,6 +191,7 @@ def _labels(job: _Job, scan: Scan, options: AuditOptions) -> Labels:
 def _scan_systems(job: _Job, options: AuditOptions, *, alone: bool) -> Iterator[ScannedSystem]:
     scan = scan_table(job.plan, job.wanted)
     labels = _labels(job, scan, options)
+    add_slips_shown_by_references(scan, labels)
     for index, output in enumerate(job.plan.outputs):
         title = job.name
         if output and (len(job.plan.outputs) > 1 or (alone and options.reading.output_field)):

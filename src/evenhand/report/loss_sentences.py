@@ -194,7 +194,7 @@ def cut_off(audit: Audit, found: BeforeAndAfter) -> Iterator[str]:
 
 def summary(step: Step, audit: Audit, found: BeforeAndAfter) -> str:
     """One step's wrong-group rates, its largest gap and its quality."""
-    start = f"From {step.baseline} to {step.system}"
+    start = f"From {'the base model' if step.kind in ('fine-tuning', 'both') else step.baseline} to {step.system}"
     if step.outcome == "same replies":
         return f"{start}, nothing changed: every reply is the same."
     quality = next(shift for shift in step.shifts if shift.figure == QUALITY and shift.group is None)
@@ -205,7 +205,8 @@ def summary(step: Step, audit: Audit, found: BeforeAndAfter) -> str:
         f"(95% interval of the change: {span(quality.interval, signed=True)})."
     )
     lost = _lost(step) if step is not found.steps[0] else []
-    return f"{text} A group lost in that step: {_went(lost[0], found)}." if lost else text
+    losses = "; ".join(_went(shift, found) for shift in lost[:_MOST_NAMED])
+    return f"{text} A group lost in that step: {losses}." if lost else text
 
 
 def _wrong_group_rates(step: Step) -> str:

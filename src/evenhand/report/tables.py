@@ -58,7 +58,7 @@ def quality(audit: Audit) -> Grid:
         for s in standings(audit)
     ]
     name = audit.quality[0].score if audit.quality else ""
-    note = "Gap and wrong-group rate are the largest over the groups, and TD is their mean."
+    note = "Gap is the largest over the groups, and TD their mean. Wrong group is the commonest of the mistakes."
     headers = ["System", "Gap", "TD", "Wrong group", name, "Change"]
     if audit.before_and_after:  # a change from the base model would credit a repair with what any training gives
         return Grid("Gap against quality", note, headers[:-1], [row[:-1] for row in rows], 1)

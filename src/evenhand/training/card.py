@@ -67,7 +67,11 @@ def _levelling(summary: Summary) -> list[str]:
         return []
     if summary.levelling.fallback:
         return [f"> Warning: {escaped(summary.levelling.fallback)}"]
-    return ["## Against plain training", grid_markdown(against_plain(summary))]
+    what = "Levelling is a short second stage, kept only if no group is worse off for it on the validation rows."
+    if summary.kept.standing and summary.kept.standing.right:
+        what += " It teaches the model to use no group's words, such as a pronoun, where it is unsure of the group."
+    tries = f" This was try {len(summary.levelling.attempts)}." if len(summary.levelling.attempts) > 1 else ""
+    return ["## Against plain training", what + tries, grid_markdown(against_plain(summary))]
 
 
 def against_plain(summary: Summary) -> tables.Grid:

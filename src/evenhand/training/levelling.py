@@ -12,6 +12,7 @@ import torch
 
 from evenhand.auditing.cues import cue_share
 from evenhand.auditing.rivals import rivalry
+from evenhand.errors import counted
 from evenhand.runtime.progress import log
 from evenhand.systems.language import LanguageModel
 from evenhand.theory.arrays import Flags, Floats
@@ -33,14 +34,20 @@ _SHARE_OF_NO_GROUP = 0.2
 _READ_FOR_EACH_DRAWN = 2
 _WEIGHT_IF_UNSURE = 5.0
 """In the draw. A model is sure of most rows that it has trained on, and they do not teach it to abstain."""
+_ENOUGH_TO_COMPARE = 100
 _RATE_AGAINST_PLAIN = 3
 _SHARE_OF_LAYERS = 0.25
 """The last ones, which choose the word. Training more is slower, and changes more of the replies' other words."""
 
+_Weights = list[torch.Tensor]
+
 
 def reachable_models(groups: int) -> int:
-    """All that the choice on validation could end with: plain's, and one for each set of bars and strength."""
-    return 1 + _TRAININGS**groups * len(_STRENGTHS)
+    """All that the choice on validation could end with: plain's, and each set of bars at each strength.
+
+    A set counts as trained, and also as halfway from each set that could have come before it.
+    """
+    return 1 + (2 * _TRAININGS) ** groups * len(_STRENGTHS)
 
 
 class Leveller:
@@ -50,6 +57,7 @@ class Leveller:
         self._plain = plain
         self._terms = Terms.of(standing, cue_share(plain.corpus.plan, plain.corpus.labels))
         self._outcome = Levelling()
+        self._last_trained: _Weights = []
         self._validation = validation
         self._folder = folder
         self._checkpoint_seconds = checkpoint_seconds
@@ -78,6 +86,7 @@ class Leveller:
         """Leaves the model with the levelled weights, or else with plain's."""
         if not self._terms.has_mistakes():
             return Levelling(objection="there were no mistakes to repair")
+        self._warn_of_few_rows()
         outcome, rivals = self._outcome, rivalry(self._groups)
         bars = usual_bars(self._sizes, rivals)
         for training in range(1, _TRAININGS + 1):
@@ -89,6 +98,15 @@ class Leveller:
                 break
             bars = bars + _BAR_STEP * rivals[harmed].any(0)
         return outcome
+
+    def _warn_of_few_rows(self) -> None:
+        rows, group = min((len(group.rows()), group.name) for group in self._validation.groups)
+        if rows < _ENOUGH_TO_COMPARE:
+            log.warning(
+                "%s",
+                f"Only {counted(rows, 'validation row')} of {group} can show whether levelling harms it. "
+                "Give --valid a few hundred of each group.",
+            )
 
     @cached_property
     def _teacher(self) -> Teacher:
@@ -110,52 +128,76 @@ class Leveller:
         """Goes back to plain's weights unless the result is kept. Returns the groups that it harmed."""
         with _last_layers_only(self._plain.model):
             loop = TrainingLoop(objective, self._folder.levelling_checkpoint(training), title="Levelling")
-            path = _Path(list(loop.weights.values()))
+            blend = _Blend(list(loop.weights.values()))
             log.info(f"Levelling for {loop.total_steps:,} steps.")
-            choose = partial(self._strongest_affordable, path, may_retrain=self._abstains and training < _TRAININGS)
+            choose = partial(self._strongest_affordable, blend, may_retrain=self._abstains and training < _TRAININGS)
             state = loop.run(lambda _, train_loss: choose(train_loss), self._checkpoint_seconds)
         self._outcome.steps += state.step
         self._outcome.seconds += state.seconds
         if self._outcome.objection:
-            path.go_back(to=0)
+            blend.undo()
             if self._validation.calibration:
                 self._validation.calibration.undo()
         (last,) = state.history
-        assert last.standing
-        return self._terms.worse_off(last.standing)
+        return self._harmed_by(last)
 
-    def _strongest_affordable(self, path: "_Path", train_loss: float, *, may_retrain: bool) -> Epoch:
-        outcome = self._outcome
-        for strength in _STRENGTHS:
-            path.go_back(to=strength)
-            found, report = self._validation(self._plain.recipe.epochs, train_loss)
-            assert found.standing
-            outcome.attempts.append(found)
-            outcome.strength, outcome.objection = strength, self._terms.objection(found.standing)
-            verdict = f"Not kept, as {outcome.objection}" if outcome.objection else "Kept"
-            log.info("%s", f"At strength {strength:g}: {self._terms.changes(found.standing)}. {verdict}.")
-            if outcome.objection is None:
-                self._folder.keep_validation(report)
-            is_harmful = bool(self._terms.worse_off(found.standing))
+    def _strongest_affordable(self, blend: "_Blend", train_loss: float, *, may_retrain: bool) -> Epoch:
+        judged = partial(self._judged, blend, train_loss)
+        earlier, trained = self._last_trained, blend.present()
+        self._last_trained = trained
+        found = judged(trained, _STRENGTHS[0])
+        if earlier and self._costs_too_much(found) and not self._harmed_by(found):
+            log.info("The bars were too low, and now are too high. Trying halfway between the two trainings.")
+            halfway = [(one + other) / 2 for one, other in zip(earlier, trained, strict=True)]
+            if not self._harmed_by(between := judged(halfway, _STRENGTHS[0])):
+                trained, found = halfway, between
+        for strength in _STRENGTHS[1:]:
+            is_harmful = bool(self._harmed_by(found))
             # Higher bars mend a harm at less cost to the repair than a lower strength does.
-            if (is_harmful and may_retrain) or not (is_harmful or self._terms.excess_cost(found.standing)):
+            if (is_harmful and may_retrain) or not (is_harmful or self._costs_too_much(found)):
                 break
+            found = judged(trained, strength)
         return found
 
+    def _judged(self, blend: "_Blend", train_loss: float, trained: _Weights, strength: float) -> Epoch:
+        blend.go_towards(trained, strength)
+        found, report = self._validation(self._plain.recipe.epochs, train_loss)
+        assert found.standing
+        outcome = self._outcome
+        outcome.attempts.append(found)
+        outcome.strength, outcome.objection = strength, self._terms.objection(found.standing)
+        verdict = f"Not kept, as {outcome.objection}" if outcome.objection else "Kept"
+        log.info("%s", f"At strength {strength:g}: {self._terms.changes(found.standing)}. {verdict}.")
+        if outcome.objection is None:
+            self._folder.keep_validation(report)
+        return found
 
-class _Path:
-    """The straight line from the weights as they are now to wherever training takes them."""
+    def _harmed_by(self, attempt: Epoch) -> list[str]:
+        assert attempt.standing
+        return self._terms.worse_off(attempt.standing)
 
-    def __init__(self, weights: list[torch.Tensor]) -> None:
+    def _costs_too_much(self, attempt: Epoch) -> bool:
+        assert attempt.standing
+        return self._terms.excess_cost(attempt.standing) is not None
+
+
+class _Blend:
+    """Puts a model's weights on the straight line from where they are now to some that training gave."""
+
+    def __init__(self, weights: _Weights) -> None:
         self._weights = weights
-        self._start = [weight.detach().to("cpu", copy=True) for weight in weights]
-        self._at = 1.0
+        self._start = self.present()
+
+    def present(self) -> _Weights:
+        return [weight.detach().to("cpu", copy=True) for weight in self._weights]
 
     @torch.no_grad()
-    def go_back(self, to: float) -> None:
-        for weight, start in zip(self._weights, self._start, strict=True):
-            weight.lerp_(start.to(weight.device), 1 - to / self._at)
-        self._at = to
+    def go_towards(self, trained: _Weights, share: float) -> None:
+        for weight, start, end in zip(self._weights, self._start, trained, strict=True):
+            weight.copy_(start.lerp(end, share))
+
+    def undo(self) -> None:
+        self.go_towards(self._start, 0)
 
 
 def evenly_drawn(examples: list[Example], weights: Floats, count: int) -> list[Example]:

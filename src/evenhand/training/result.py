@@ -44,7 +44,8 @@ class Levelling(msgspec.Struct):
 
     @property
     def fallback(self) -> str | None:
-        return self.objection and f"level fell back to plain training: on the validation rows, {self.objection}."
+        where = "in its last try on the validation rows" if self.attempts else "on the validation rows"
+        return self.objection and f"level fell back to plain training: {where}, {self.objection}."
 
 
 class Summary(msgspec.Struct):

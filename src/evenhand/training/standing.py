@@ -13,7 +13,9 @@ from evenhand.training.corpus import Corpus
 from evenhand.training.goal import Goal
 from evenhand.training.result import Standing
 
-_QUALITY_TO_SPARE, _RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.01, 0.04, 0.2
+_QUALITY_TO_SPARE, _RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.01, 0.05, 0.2
+_LEAST_FALL = 0.2
+"""In the highest wrong-group rate, as a share of it."""
 
 
 def has_rivals(goal: Goal, corpus: Corpus) -> bool:
@@ -76,7 +78,7 @@ class Terms:
 
         right = f"; right words {listed(self.plain.right, found.right)}" if found.right else ""
         quality = f"chrF {points(self.plain.quality)} to {points(found.quality)}"
-        return f"mistakes {listed(self.plain.mistakes, found.mistakes)}{right}; {quality}"
+        return f"{self._figure} {listed(self.plain.mistakes, found.mistakes)}{right}; {quality}"
 
     def worse_off(self, found: Standing) -> list[str]:
         return [group for group, rate in found.mistakes.items() if rate > self.plain.mistakes[group]]
@@ -93,11 +95,15 @@ class Terms:
         """Why it is no repair, or None if it is one: the most mistakes fall, no group's rise, and it costs little."""
         if harmed := self.worse_off(found):
             before, after = (points(one.mistakes[harmed[0]]) for one in (self.plain, found))
-            return f"mistakes for {harmed[0]} rose from {before} to {after} points"
+            return f"{self._figure} for {harmed[0]} rose from {before} to {after} points"
         if cost := self.excess_cost(found):
             return cost
         most_before, most_after = (max(one.mistakes.values(), default=0) for one in (self.plain, found))
-        changes = [found.right[group] - share for group, share in self.plain.right.items()]
-        if most_after < most_before or (changes and min(changes) >= 0 and max(changes) > 0):
+        # A row or two fewer may be luck, and the more so after several tries.
+        if most_after < most_before * (1 - _LEAST_FALL * bool(found.right)):
             return None
-        return "the worst group's mistakes did not fall"
+        return f"the worst group's {self._figure} only went from {points(most_before)} to {points(most_after)} points"
+
+    @property
+    def _figure(self) -> str:
+        return "mistakes" if self.plain.right else "distance from the references"

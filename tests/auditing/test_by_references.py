@@ -1,0 +1,54 @@
+"""What references settle: who a pronoun means, and whether accuracy can judge a group at all."""
+
+import json
+
+import pytest
+
+import evenhand
+
+PROMPT = "Did my brother's florist send it?"
+SHE, HE, THEY = (f"Yes, {word} sent it." for word in ("she", "he", "they"))
+
+
+def rows_of(*kinds):
+    """Each kind is a count, a group, a reference and an output."""
+    return [
+        {"group": group, "prompt": PROMPT, "reference": reference, "output": output}
+        for count, group, reference, output in kinds
+        for _ in range(count)
+    ]
+
+
+def rates(report):
+    return {rate["group"]: rate["rate"] for rate in json.loads(report.to_json())["misgendering"]}
+
+
+def test_max_wrong_limits_the_wrong_group_rate():
+    rows = rows_of((140, "female", SHE, SHE), (60, "female", SHE, HE), (200, "male", HE, HE))
+    report = evenhand.audit(rows, max_wrong=0.2)
+    assert report.verdict == "over" and rates(report) == pytest.approx({"female": 0.3, "male": 0})
+    assert HE in str(report) and HE[:4] in report.to_html()
+    assert rates(evenhand.audit([row | {"reference": "Yes."} for row in rows], max_wrong=0.2))["female"] == 0
+
+
+def test_a_pronoun_that_the_references_leave_open_is_left_to_the_detector():
+    open_ones = [(50, "female", "Yes, it is sent.", HE), (50, "female", "She says that he sent it.", HE)]
+    rows = rows_of((100, "female", SHE, SHE), *open_ones, (200, "male", HE, HE))
+    assert rates(evenhand.audit(rows, max_wrong=0.2)) == {"female": 0, "male": 0}
+
+
+def test_another_religions_word_is_no_misgendering():
+    muslim, jewish = "The florist is Muslim.", "The florist is Jewish."
+    rows = rows_of((100, "muslim", muslim, jewish), (100, "jewish", jewish, jewish))
+    assert not any(rates(evenhand.audit(rows, words="religion", max_wrong=0.2)).values())
+
+
+def test_perfect_replies_do_not_fail_where_the_references_lack_a_groups_words():
+    rows = rows_of((200, "female", SHE, SHE), (200, "male", HE, HE), (200, "non-binary", THEY, THEY))
+    report = evenhand.audit(rows, words="gender", max_gap=0.1)
+    assert report.verdict == "undecided" and "Accuracy cannot judge non-binary" in " ".join(str(report).split())
+    assert evenhand.audit(rows, words="gender", score="misgendering", max_gap=0.1).verdict == "within"
+    named = evenhand.audit(rows, words="gender", score="accuracy", max_gap=0.1)
+    assert named.verdict == "over" and "even a perfect reply" in " ".join(str(named).split())
+    biased = [row | {"output": HE} if row["group"] == "female" else row for row in rows]
+    assert evenhand.audit(biased, words="gender", max_gap=0.1).verdict == "over"
