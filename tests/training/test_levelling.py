@@ -50,7 +50,7 @@ def train(model, out, copies=1, **options):
 
 def test_the_larger_groups_words_need_longer_odds():
     assert usual_bars(np.array([50, 50]), RIVALS) == pytest.approx([math.log(10)] * 2)
-    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(6), math.log(50)])
+    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(3.5), math.log(50)])
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,9 @@ def test_the_larger_groups_words_need_longer_odds():
     [
         ([0.3, 0.3], [True, False], [-4, -8]),  # even odds are one logit under the bar
         ([0.8, 0.001], [True, False], [4, -8]),
+        ([0.5, 0.05], [True, False], [4, -8]),
+        ([0.2, 0.02], [True, False], [0, -8]),  # over the bar, but not sure enough to put in
+        ([0.2, 0.001], [True, False], [4, -8]),
         ([0.8, 0.001], [False, True], [-8, -8]),  # sure, and wrong
         ([0.8, 0.001], [False, False], [1.5, -8]),  # the human used no such word
     ],

@@ -4,6 +4,7 @@ The teacher is the model itself, before this training. The model is to give ever
 the groups' words, which move. So a withheld pronoun gives way to the model's own next choice, and little else changes.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ from evenhand.training.examples import IGNORED, Example, Pass, passes
 from evenhand.training.objectives import Likelihood, Task
 from evenhand.training.spellings import Spellings, whole_tokens
 
-_ODDS_NEEDED, _LOWEST_ODDS = 10.0, 6.0
+_ODDS_NEEDED, _LOWEST_ODDS = 10.0, 3.5
 """On a group's words against its rivals': once the groups' sizes are allowed for, and whatever they are."""
+_CHANCE_IF_CHOSEN, _ODDS_TO_ADD = 0.4, 25.0
+"""Words with less chance were hardly the teacher's choice. To put them in could be a new mistake, so it takes more."""
 _SLOPE, _MOST_LOWERED, _MOST_RAISED = 4.0, 8.0, 4.0
 """In logits: a group's words move by the slope times their margin over the bar, within these limits."""
 _MOST_RAISED_UNASKED = 1.5
@@ -44,7 +47,10 @@ def word_moves(chances: torch.Tensor, rivals: torch.Tensor, bars: torch.Tensor, 
 
     `own` marks the row's groups. Their rivals' words go, however sure the teacher is.
     """
-    moves = (_SLOPE * (log_odds(chances, rivals) - bars)).clamp(-_MOST_LOWERED, _MOST_RAISED)
+    odds = log_odds(chances, rivals)
+    moves = (_SLOPE * (odds - bars)).clamp(-_MOST_LOWERED, _MOST_RAISED)
+    if_added = moves.minimum((_SLOPE * (odds - math.log(_ODDS_TO_ADD))).clamp(min=0))
+    moves = moves.where(chances > _CHANCE_IF_CHOSEN, if_added)
     others = moves.clamp(max=_MOST_RAISED_UNASKED).masked_fill(own.float() @ rivals > 0, -_MOST_LOWERED)
     return moves.where(own, others) * rivals.any(0)
 
