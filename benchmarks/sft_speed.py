@@ -140,6 +140,7 @@ def report(timings):
         "plain / TRL at its best": lambda seconds: seconds[PLAIN] / min(seconds[name] for name in TRL_SAMPLERS),
         "default / TRL at its best": lambda seconds: seconds[DEFAULT] / min(seconds[name] for name in TRL_SAMPLERS),
         "default / plain": lambda seconds: seconds[DEFAULT] / seconds[PLAIN],
+        "default, less the plain run within it / plain": lambda seconds: seconds[DEFAULT] / seconds[PLAIN] - 1,
     }
     print("\n| Ratio of times | In steps | Whole call |\n|---|--:|--:|")
     for name, ratio in ratios.items():

@@ -45,3 +45,4 @@ def test_ratios_are_of_medians_against_trl_at_its_best(capsys):
     assert table["plain / TRL at its best"] == ["0.50", "0.75"]
     assert table["default / TRL at its best"] == ["0.75", "1.50"]
     assert table["default / plain"] == ["1.50", "2.00"]
+    assert table["default, less the plain run within it / plain"] == ["0.50", "1.00"]
