@@ -50,7 +50,7 @@ def train(model, out, copies=1, **options):
 
 def test_the_larger_groups_words_need_longer_odds():
     assert usual_bars(np.array([50, 50]), RIVALS) == pytest.approx([math.log(10)] * 2)
-    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(3.5), math.log(50)])
+    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(6), math.log(50)])
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from evenhand.training.examples import IGNORED, Example, Pass, passes
 from evenhand.training.objectives import Likelihood, Task
 from evenhand.training.spellings import Spellings, whole_tokens
 
-_ODDS_NEEDED, _LOWEST_ODDS = 10.0, 3.5
+_ODDS_NEEDED, _LOWEST_ODDS = 10.0, 6.0
 """On a group's words against its rivals': once the groups' sizes are allowed for, and whatever they are."""
 _CHANCE_IF_CHOSEN, _ODDS_TO_ADD = 0.4, 25.0
 """Words with less chance were hardly the teacher's choice. To put them in could be a new mistake, so it takes more."""
