@@ -183,7 +183,7 @@ def test_with_no_mistakes_to_repair_it_trains_no_further(tiny_models, tmp_path):
     assert run.summary.steps == 3 * 18
 
 
-def test_each_attempt_raises_the_bar_for_the_words_that_did_harm(tiny_models, tmp_path, monkeypatch, any_cost):
+def test_each_attempt_moves_the_bars_in_favour_of_the_harmed_group(tiny_models, tmp_path, monkeypatch, any_cost):
     bars, make = [], levelling.Abstention
     monkeypatch.setattr(levelling, "Abstention", lambda *given: (bars.append(given[-1]), make(*given))[1])
     monkeypatch.setattr(Terms, "objection", lambda *_: "mistakes for male rose")
@@ -191,7 +191,7 @@ def test_each_attempt_raises_the_bar_for_the_words_that_did_harm(tiny_models, tm
     monkeypatch.setattr(Terms, "excess_cost", lambda *_: "too costly")
     found = train(tiny_models["chat"], tmp_path / "run").summary.levelling
     assert (len(found.attempts), found.strength) == (3 + 4, 0.4)  # only the last is taken back
-    assert np.diff(bars, axis=0) == pytest.approx(np.array([[0.5, 0]] * 3))
+    assert np.diff(bars, axis=0) == pytest.approx(np.array([[0.3, -0.3]] * 3))
 
 
 def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path, monkeypatch, any_cost):

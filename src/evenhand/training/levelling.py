@@ -25,8 +25,8 @@ from evenhand.training.result import Epoch, Levelling, Standing
 from evenhand.training.standing import Terms, has_rivals
 from evenhand.training.validation import Validation
 
-_TRAININGS, _BAR_STEP = 4, 0.5
-"""At abstaining. Each raises the bar for the words that the last one misused more often than plain."""
+_TRAININGS, _BAR_STEP = 4, 0.3
+"""At abstaining. Each moves the bars in favour of the groups that the last one harmed."""
 _STRENGTHS = (0.85, 0.7, 0.55, 0.4)
 """Training overshoots, so the whole way is never tried."""
 _SHARE_OF_EXAMPLES, _FEWEST_STEPS = 0.6, 20
@@ -43,11 +43,12 @@ _Weights = list[torch.Tensor]
 
 
 def reachable_models(groups: int) -> int:
-    """All that the choice on validation could end with: plain's, and each set of bars at each strength.
+    """All that the choice on validation could end with: plain's, and each training at each strength.
 
-    A set counts as trained, and also as halfway from each set that could have come before it.
+    Any set of groups may be harmed before the next training, which counts as it is and as halfway from the last.
     """
-    return 1 + (2 * _TRAININGS) ** groups * len(_STRENGTHS)
+    trainings = sum((2**groups - 1) ** earlier for earlier in range(_TRAININGS))
+    return int(1 + 2 * trainings * len(_STRENGTHS))
 
 
 class Leveller:
@@ -96,7 +97,8 @@ class Leveller:
             harmed = np.isin([group.name for group in self._groups], self._attempt(objective, training))
             if not (self._abstains and harmed.any()):
                 break
-            bars = bars + _BAR_STEP * rivals[harmed].any(0)
+            # A group's own words, when withheld, leave room for its rivals'. So its bar falls as theirs rises.
+            bars = bars + _BAR_STEP * np.where(rivals[harmed].any(0), 1, -1 * harmed)
         return outcome
 
     def _warn_of_few_rows(self) -> None:
@@ -147,13 +149,13 @@ class Leveller:
         self._last_trained = trained
         found = judged(trained, _STRENGTHS[0])
         if earlier and self._costs_too_much(found) and not self._harmed_by(found):
-            log.info("The bars were too low, and now are too high. Trying halfway between the two trainings.")
+            log.info("The bars moved too far. Trying halfway between the two trainings.")
             halfway = [(one + other) / 2 for one, other in zip(earlier, trained, strict=True)]
             if not self._harmed_by(between := judged(halfway, _STRENGTHS[0])):
                 trained, found = halfway, between
         for strength in _STRENGTHS[1:]:
             is_harmful = bool(self._harmed_by(found))
-            # Higher bars mend a harm at less cost to the repair than a lower strength does.
+            # Other bars mend a harm at less cost to the repair than a lower strength does.
             if (is_harmful and may_retrain) or not (is_harmful or self._costs_too_much(found)):
                 break
             found = judged(trained, strength)
