@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import dataclass
@@ -16,7 +17,11 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# With PyTorch and transformers imported, each full collection walks millions of objects.
+gc.set_threshold(50_000)
+
 ROOT = Path(__file__).parent.parent
+SLOWEST_FILES = ("test_scale.py", "test_benchmarks.py", "test_training.py", "test_levelling.py", "test_calibration.py")
 
 
 def pytest_configure():
@@ -32,8 +37,8 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest file starts first, so that it does not end the run alone on one core."""
-    items.sort(key=lambda item: item.path.name != "test_scale.py")
+    """The slowest files start first, so that none ends the run alone on one core."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
 def unavailable(reason):

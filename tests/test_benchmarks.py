@@ -236,7 +236,7 @@ def test_levellings_figures_by_hand():
 
 
 def test_two_workers(run, tiny_models, tmp_path, monkeypatch):
-    in_processes, clock = two_workers.seconds_for, itertools.count(1)
+    in_processes, generate_really, clock = two_workers.seconds_for, two_workers.generate, itertools.count(1)
 
     def seconds_for(*commands):
         """A lone command runs in this process, which spares importing PyTorch five times."""
@@ -248,7 +248,12 @@ def test_two_workers(run, tiny_models, tmp_path, monkeypatch):
         assert stop.value.code == 0
         return next(clock)
 
+    def generate(folder, model, spread):
+        """The smaller size only times the start-up, which is not checked here, so Ray starts once."""
+        return generate_really(folder, model, spread and len(read_rows(folder / "rows.jsonl")) > 1)
+
     monkeypatch.setattr(two_workers, "seconds_for", seconds_for)
+    monkeypatch.setattr(two_workers, "generate", generate)
     rows = write_rows(tmp_path / "rows.jsonl", questions())
     out = run(rows, "--model", tiny_models["chat"], "--generate-rows", 1, 4, "--train-rows", 24)
     assert "4 of 4 replies are the same" in out

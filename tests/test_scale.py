@@ -79,13 +79,13 @@ def test_ray_listens_on_loopback_only_and_runs_no_dashboard(ray):
     assert not any("dashboard.py" in " ".join(child.cmdline()) for child in children)
 
 
-def gpu_teller():
-    import ray
-
-    return lambda block: (block, [int(gpu) for gpu in ray.get_gpu_ids()])
-
-
 def test_ray_gives_its_workers_the_gpu(ray_with_gpu):
+    def gpu_teller():
+        """Local, so that it travels by value, and the worker need not import this file and PyTorch."""
+        import ray
+
+        return lambda block: (block, [int(gpu) for gpu in ray.get_gpu_ids()])
+
     found = RayPool("local").map(gpu_teller, range(3), int, tuple[int, list[int]])
     assert sorted(found) == [(0, [0]), (1, [0]), (2, [0])]
 

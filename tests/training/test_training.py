@@ -171,7 +171,9 @@ def test_flan_t5_end_to_end(hub_model, cli, tmp_path):
     model = hub_model("google/flan-t5-small")
     assert cli("train", data, "--valid", held_out, "--model", model, "--batch-size", 5, "--out", "run").status == 0
     for name, source in (("before", model), ("after", "run")):
-        assert cli("generate", held_out, "--model", source, "--out", f"{name}.jsonl").status == 0
+        assert (
+            cli("generate", held_out, "--model", source, "--max-new-tokens", 12, "--out", f"{name}.jsonl").status == 0
+        )
     assert all(row["output"].startswith("Where did") for row in read_rows(tmp_path / "after.jsonl"))
     audit = json.loads(cli("audit", "before.jsonl", "after.jsonl", "--cluster-field", "subject", "--json", "-").out)
     assert all(comparison["td"]["change"] < 0 for comparison in audit["comparisons"])
