@@ -4,11 +4,12 @@ INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constr
 
 .PHONY: demo paper test lint docs check-install setup
 
+# In replies of five or six words, one name in place of a pronoun costs much chrF, so the default limit is too tight.
 demo: .venv/.demo
 	$(BIN)/python examples/front_desk.py runs/front-desk
 	$(BIN)/evenhand improve runs/front-desk/train.jsonl --valid runs/front-desk/valid.jsonl \
 	  --test runs/front-desk/test.jsonl --model google/flan-t5-small --cluster-field person \
-	  --batch-size 16 --max-new-tokens 24 --out runs/demo
+	  --batch-size 16 --max-new-tokens 24 --max-chrf-loss 0.03 --out runs/demo
 
 paper: .venv/.paper
 	$(BIN)/evenhand demo

@@ -109,7 +109,7 @@ def test_standing_by_hand():
         ((0.05, 0.04), (0.65, 0.71), 0.795, None),
         ((0.05, 0.04), (0.65, 0.69), 0.8, "right words for male fell from 80.0% to 69.0%"),
         ((0.04, 0.09), (0.9, 0.8), 0.8, "mistakes for male rose from 4.0 to 9.0 points"),
-        ((0.0, 0.0), (0.0, 0.0), 0.1, "chrF fell from 80.0 to 10.0"),
+        ((0.0, 0.0), (0.0, 0.0), 0.1, "chrF fell from 80.0 to 10.0, more than --max-chrf-loss 0.01 allows"),
         ((0.19, 0.01), (0.7, 0.79), 0.8, "the worst group's mistakes only went from 19.0 to 19.0 points"),
         ((0.16, 0.04), (0.75, 0.8), 0.8, "the worst group's mistakes only went from 19.0 to 16.0 points"),
         ((0.15, 0.04), (0.75, 0.8), 0.8, None),
@@ -119,7 +119,7 @@ def test_only_a_repair_that_levels_up_is_kept(mistakes, right, quality, expected
     def standing(mistakes, right, quality):
         return Standing(*(dict(zip(("female", "male"), pair, strict=True)) for pair in (mistakes, right)), quality)
 
-    terms = Terms.of(standing((0.19, 0.04), (0.7, 0.8), 0.8), cued=0.5)
+    terms = Terms.of(standing((0.19, 0.04), (0.7, 0.8), 0.8), quality_to_spare=0.01, cued=0.5)
     assert terms.objection(standing(mistakes, right, quality)) == expected
 
 
@@ -161,6 +161,18 @@ def test_it_uses_the_name_where_unsure_and_the_pronoun_where_sure(tiny_models, t
     assert {rate.rate for rate in run.validation.wrong_group} == {0}
     assert "What levelling changed" in (run.folder / "README.md").read_text()
     assert [path.name for path in run.folder.glob("*.safetensors")] == ["model.safetensors"]
+
+
+@pytest.mark.parametrize(("options", "kept"), [({}, False), ({"max_chrf_loss": 0.03}, True)])
+def test_the_user_sets_how_much_chrf_a_repair_may_cost(tiny_models, tmp_path, monkeypatch, options, kept):
+    plain, levelled = Standing({"female": 0.2}, {"female": 0.8}, 0.9), Standing({"female": 0.0}, {"female": 0.8}, 0.88)
+    standings = iter([plain])
+    monkeypatch.setattr("evenhand.training.validation.standing_of", lambda *_: next(standings, levelled))
+    run = train(tiny_models["chat"], tmp_path / "run", **options)
+    refusal = "chrF fell from 90.0 to 88.0, more than --max-chrf-loss 0.01 allows"
+    assert run.summary.levelling.objection == (None if kept else refusal)
+    with pytest.raises(evenhand.EvenhandError, match="max_chrf_loss is"):
+        train(tiny_models["chat"], tmp_path / "run", max_chrf_loss=0.05)
 
 
 @pytest.mark.parametrize("options", [{"calibrate": True}, {"lora": 4}, {"score": "chrf"}])

@@ -56,7 +56,7 @@ class Leveller:
         self, plain: Task, standing: Standing, validation: Validation, folder: ModelFolder, checkpoint_seconds: float
     ) -> None:
         self._plain = plain
-        self._terms = Terms.of(standing, cue_share(plain.corpus.plan, plain.corpus.labels))
+        self._terms = Terms.of(standing, plain.recipe.max_chrf_loss, cue_share(plain.corpus.plan, plain.corpus.labels))
         self._outcome = Levelling()
         self._last_trained: _Weights = []
         self._validation = validation

@@ -50,6 +50,9 @@ class Recipe:
     td_weight: Annotated[
         float, Option("Weight of test divergence beside the human-data loss.", least=0.001, most=1000, unset_flag=True)
     ] = 0.5
+    max_chrf_loss: Annotated[
+        float, Option("How far level may lower chrF on validation: 0.01 is 1 point.", least=0, most=1)
+    ] = 0.01
     epochs: Annotated[int, Option("Passes over the data.", least=1)] = 1
     batch_size: Annotated[int, Option("Examples in each update, over all processes.", least=1)] = 32
     learning_rate: Annotated[

@@ -18,7 +18,7 @@ FORMAT = 1
 _MANIFEST, _LOCK = "run.json", ".lock"
 PREPARED = "prepared"
 """A subfolder for whatever can be made again from the input."""
-_IMPLIED = {"merge": True}
+_IMPLIED = {"merge": True, "max_chrf_loss": 0.01}
 """What holds where a setting is not stored."""
 
 

@@ -13,7 +13,7 @@ from evenhand.training.corpus import Corpus
 from evenhand.training.goal import Goal
 from evenhand.training.result import Standing
 
-_QUALITY_TO_SPARE, _RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.01, 0.05, 0.2
+_RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.05, 0.2
 _LEAST_FALL = 0.2
 """In the highest wrong-group rate, as a share of it."""
 
@@ -62,12 +62,13 @@ class Terms:
     """On which a model may take the place of plain's."""
 
     plain: Standing
+    quality_to_spare: float
     right_to_spare: float
 
     @classmethod
-    def of(cls, plain: Standing, cued: float | None) -> "Terms":
+    def of(cls, plain: Standing, quality_to_spare: float, cued: float | None) -> "Terms":
         """`cued` is the share of rows whose prompt tells the group. In the others, a right pronoun was a guess."""
-        return cls(plain, max(_RIGHT_TO_SPARE, _GUESSES_TO_SPARE * (1 - (cued or 0))))
+        return cls(plain, quality_to_spare, max(_RIGHT_TO_SPARE, _GUESSES_TO_SPARE * (1 - (cued or 0))))
 
     def has_mistakes(self) -> bool:
         return any(self.plain.mistakes.values())
@@ -84,8 +85,9 @@ class Terms:
         return [group for group, rate in found.mistakes.items() if rate > self.plain.mistakes[group]]
 
     def excess_cost(self, found: Standing) -> str | None:
-        if found.quality < self.plain.quality - _QUALITY_TO_SPARE:
-            return f"chrF fell from {points(self.plain.quality)} to {points(found.quality)}"
+        if found.quality < self.plain.quality - self.quality_to_spare:
+            fall = f"from {points(self.plain.quality)} to {points(found.quality)}"
+            return f"chrF fell {fall}, more than --max-chrf-loss {self.quality_to_spare:g} allows"
         for group, share in self.plain.right.items():
             if found.right[group] < share - self.right_to_spare:
                 return f"right words for {group} fell from {points(share)}% to {points(found.right[group])}%"
