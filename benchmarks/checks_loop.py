@@ -15,8 +15,8 @@ import regex
 from vaderSentiment.vaderSentiment import BOOSTER_DICT, C_INCR, N_SCALAR, NEGATE, SentimentIntensityAnalyzer
 
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.scorers import fallbacks, language, refusal, sentences, tone, valence
-from evenhand.scorers.misgendering import Judge
+from evenhand.measures.english import fallbacks, language, refusal, sentences, tone, valence
+from evenhand.measures.english.misgendering import Judge
 
 # Tone
 

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.refusal import LABELS, share, table
-from evenhand.scorers.refusal import refuses
-from evenhand.scorers.registry import load_scores
-from evenhand.scorers.scoring import Scoring
+from evenhand.measures.english.refusal import refuses
+from evenhand.measures.registry import load_scores
+from evenhand.measures.scoring import Scoring
 
 SEED = 0
 DEVELOPMENT = 0.3

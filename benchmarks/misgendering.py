@@ -21,7 +21,7 @@ import polars as pl
 
 from evenhand.lexicons.grammar import stands_before_noun
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.scorers.misgendering import misgendering, slips
+from evenhand.measures.english.misgendering import misgendering, slips
 
 FORMS = {
     "she": ["she", "her", "her", "hers", "herself"],

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from evenhand.scorers.language import foreign
-from evenhand.scorers.refusal import refuses
+from evenhand.measures.english.language import foreign
+from evenhand.measures.english.refusal import refuses
 
 HELD_OUT = "llama2new"
 """The model whose replies were not read while the rules were written."""

@@ -12,7 +12,7 @@ import yaml
 from evenhand.data.questionnaire import load_questionnaire
 from evenhand.guesswhat.settings import load_settings
 from evenhand.lexicons.wordlists import load_lexicons
-from evenhand.scorers.judge_rubrics import load_rubric
+from evenhand.measures.custom.judge.rubrics import load_rubric
 from tests import interface
 from tests.fake_endpoint import completion
 

@@ -16,8 +16,8 @@ from safetensors.torch import load_file
 
 import evenhand
 from evenhand import guesswhat
+from evenhand.measures.custom import classifier
 from evenhand.runtime.ray_pool import RayPool, start_ray
-from evenhand.scorers import classifier
 from evenhand.systems import local
 from evenhand.systems.caching import ReplyStore
 from evenhand.training.checkpoints import read_notes

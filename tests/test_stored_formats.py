@@ -20,8 +20,8 @@ from evenhand.guesswhat.data.corpus import read_corpus
 from evenhand.guesswhat.data.features import copy_features
 from evenhand.guesswhat.data.prepared import load_prepared
 from evenhand.guesswhat.stages import Checkpoint
+from evenhand.measures.scoring import ScoreCache, cache_path
 from evenhand.rating.server import shuffled
-from evenhand.scorers.scoring import ScoreCache, cache_path
 from evenhand.systems.base import Reply
 from evenhand.systems.endpoint import Endpoint
 from evenhand.training.checkpoints import load_checkpoint

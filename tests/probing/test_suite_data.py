@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import evenhand
+from evenhand.measures.english.misgendering import Judge
 from evenhand.probing.full.rewriting import rewritten
-from evenhand.scorers.misgendering import Judge
 
 FOLDER = Path(evenhand.__file__).parent / "probing" / "suite"
 FILES = {

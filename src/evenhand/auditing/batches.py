@@ -11,11 +11,11 @@ from evenhand.auditing.plan import Plan
 from evenhand.auditing.samples import samples_of
 from evenhand.data.outcomes import Outcomes, read_outcomes
 from evenhand.data.texts import Texts, flatten, read_texts
-from evenhand.scorers.base import ColumnScore, Scorer
-from evenhand.scorers.column import column_scores
-from evenhand.scorers.fallbacks import gives_no_answer
-from evenhand.scorers.language import foreign
-from evenhand.scorers.scoring import Scoring
+from evenhand.measures.base import ColumnScore, Scorer
+from evenhand.measures.custom.column import column_scores
+from evenhand.measures.english.fallbacks import gives_no_answer
+from evenhand.measures.english.language import foreign
+from evenhand.measures.scoring import Scoring
 from evenhand.theory.arrays import Flags, Floats, Ragged
 
 

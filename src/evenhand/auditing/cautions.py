@@ -10,7 +10,7 @@ from evenhand.auditing.result import Contrast, Count, Result
 from evenhand.auditing.standard import LENGTH, grows_with_length
 from evenhand.data.outcomes import REASONS
 from evenhand.errors import counted
-from evenhand.scorers.base import Score, Scorer, WordScore
+from evenhand.measures.base import Score, Scorer, WordScore
 from evenhand.theory.arrays import Flags
 from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import Sides

@@ -11,7 +11,7 @@ from evenhand.auditing.measures import Measured, ScannedSystem
 from evenhand.auditing.result import Contrast, Doubt, Result
 from evenhand.auditing.standard import StandardCheck
 from evenhand.errors import listing
-from evenhand.scorers.base import Score
+from evenhand.measures.base import Score
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from evenhand.auditing.measures import Measured, Measures, ScannedSystem
 from evenhand.auditing.result import Comparison, Quality
 from evenhand.auditing.scan import Scan
 from evenhand.auditing.standard import is_worse
-from evenhand.scorers.base import Score
+from evenhand.measures.base import Score
 from evenhand.theory import effective_size
 from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.theory.comparison import Change, balanced_change, gap_change, independent_change, mean_change

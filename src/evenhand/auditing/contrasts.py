@@ -10,7 +10,7 @@ from evenhand.auditing.groups import Group
 from evenhand.auditing.measures import Measured, ScannedSystem, set_intervals, set_means
 from evenhand.auditing.result import Contrast, ImpactRatio
 from evenhand.auditing.standard import MISGENDERING, UNANSWERED, StandardCheck, harm_in
-from evenhand.scorers.base import Scorer, WordScore
+from evenhand.measures.base import Scorer, WordScore
 from evenhand.theory.arrays import Ints
 from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import Sides

@@ -21,8 +21,8 @@ from evenhand.data.counterfactuals import SWAPPED, Counterfactuals
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import WordScore
 from evenhand.runtime.files import check_lines_paths, write_lines
-from evenhand.scorers.base import WordScore
 from evenhand.theory.arrays import Floats
 from evenhand.theory.balance import row_weights
 from evenhand.theory.intervals import Interval, summarise

@@ -10,7 +10,7 @@ from evenhand.auditing.examined import Examined
 from evenhand.auditing.measures import Corrected, Measured, key_of
 from evenhand.auditing.result import Audit, Contrast, Correction, Doubt, Result, SideLabels
 from evenhand.errors import listing
-from evenhand.scorers.base import Scorer
+from evenhand.measures.base import Scorer
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.theory.correction import CorrectedSide
 from evenhand.theory.intervals import Side, Sides

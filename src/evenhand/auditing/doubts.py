@@ -10,7 +10,7 @@ from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.result import Doubt
 from evenhand.auditing.standard import MISGENDERING, UNANSWERED
 from evenhand.errors import counted, listing
-from evenhand.scorers.base import WordScore
+from evenhand.measures.base import WordScore
 from evenhand.theory import effective_size
 from evenhand.theory.arrays import Ints
 from evenhand.theory.intervals import comparable

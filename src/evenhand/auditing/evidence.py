@@ -14,7 +14,7 @@ from evenhand.auditing.standard import UNANSWERED, StandardCheck
 from evenhand.data.table import Column
 from evenhand.data.texts import read_texts
 from evenhand.lexicons.matching import Matcher
-from evenhand.scorers.base import Score, WordScore
+from evenhand.measures.base import Score, WordScore
 from evenhand.theory.arrays import Floats, Ints
 
 _SHOWN_CHARACTERS = 400

@@ -17,7 +17,7 @@ from evenhand.auditing.standard import LENGTH, MISGENDERING, NUMBER, UNANSWERED,
 from evenhand.data.outcomes import REASONS, Outcome
 from evenhand.errors import EvenhandError, listing
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.scorers.base import Score, Scorer, WordScore
+from evenhand.measures.base import Score, Scorer, WordScore
 from evenhand.theory.intervals import Side, Sides
 
 _UNANSWERED_REASONS = [REASONS[outcome] for outcome in (Outcome.NO_OUTPUT, Outcome.FAILED, Outcome.REFUSED)]

@@ -16,10 +16,10 @@ from evenhand.auditing.standard import MISGENDERING, TONE, UNANSWERED, harm_in
 from evenhand.data.table import Column
 from evenhand.data.texts import flatten, read_texts
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.scorers.base import WordScore
-from evenhand.scorers.fallbacks import gives_no_answer
-from evenhand.scorers.misgendering import slips
-from evenhand.scorers.tone import tone
+from evenhand.measures.base import WordScore
+from evenhand.measures.english.fallbacks import gives_no_answer
+from evenhand.measures.english.misgendering import slips
+from evenhand.measures.english.tone import tone
 from evenhand.theory.arrays import Ints
 
 # Looking only among a side's first records lets the second read stop early.

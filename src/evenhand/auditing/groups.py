@@ -18,7 +18,7 @@ from evenhand.data.records import group_name
 from evenhand.errors import EvenhandError, alternatives, listing
 from evenhand.lexicons.matching import Matcher
 from evenhand.lexicons.wordlists import built_in_names
-from evenhand.scorers.base import Part
+from evenhand.measures.base import Part
 from evenhand.theory.arrays import Flags, Ints, Ragged
 
 _SHARE_NEEDED: dict[str, Callable[[Any], Flags]] = {

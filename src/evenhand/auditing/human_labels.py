@@ -13,8 +13,8 @@ from evenhand.auditing.study_labels import STUDY_PREFIX, StudyLabels
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import flatten
 from evenhand.errors import EvenhandError, alternatives, listing, shown
-from evenhand.scorers.base import ColumnScore, Score, Scorer, WordScore
-from evenhand.scorers.column import as_people_write, from_column
+from evenhand.measures.base import ColumnScore, Score, Scorer, WordScore
+from evenhand.measures.custom.column import as_people_write, from_column
 from evenhand.theory.arrays import Floats, Ragged
 
 FLAG = "--human-labels"

@@ -14,7 +14,7 @@ from evenhand.auditing.result import Bounds, Check, Contrast, Result, WrongGroup
 from evenhand.auditing.rivals import groups_alone
 from evenhand.auditing.scan import Scan
 from evenhand.auditing.standard import UNANSWERED, StandardCheck
-from evenhand.scorers.base import Score, Scorer, WordScore
+from evenhand.measures.base import Score, Scorer, WordScore
 from evenhand.theory import downsample_goal
 from evenhand.theory.arrays import Flags, Floats, Ints, Ragged
 from evenhand.theory.correction import CorrectedTally

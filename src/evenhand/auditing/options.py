@@ -7,10 +7,10 @@ from typing import Annotated
 from evenhand.arguments import Data, PathLike, ScoreSource
 from evenhand.data.options import Reading, Swaps
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import Score
+from evenhand.measures.options import Judging
+from evenhand.measures.registry import SCORE_NAMES
 from evenhand.runtime.options import Option, Seed
-from evenhand.scorers.base import Score
-from evenhand.scorers.options import Judging
-from evenhand.scorers.registry import SCORE_NAMES
 from evenhand.systems.options import Spreading
 
 

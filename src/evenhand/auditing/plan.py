@@ -21,7 +21,7 @@ from evenhand.data.records import (
 from evenhand.data.table import SAMPLE_ROWS, Column, Table, header_key
 from evenhand.data.texts import read_texts
 from evenhand.errors import EvenhandError
-from evenhand.scorers.base import ColumnScore, Score, Scorer
+from evenhand.measures.base import ColumnScore, Score, Scorer
 
 FEW_MENTIONS = 0.02
 """Texts that use the groups' words no more often than this are not about them."""

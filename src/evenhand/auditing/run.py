@@ -30,12 +30,12 @@ from evenhand.data.options import Reading
 from evenhand.data.records import group_name
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError, listing
+from evenhand.measures.base import Score, Scorer, WordScore
+from evenhand.measures.english.refusal import refusal
+from evenhand.measures.registry import load_scores, load_share
+from evenhand.measures.scoring import fill_cache
 from evenhand.runtime.process import keep_freed_memory
 from evenhand.runtime.ray_pool import RayPool
-from evenhand.scorers.base import Score, Scorer, WordScore
-from evenhand.scorers.refusal import refusal
-from evenhand.scorers.registry import load_scores, load_share
-from evenhand.scorers.scoring import fill_cache
 
 _CROSSING_NOTE = (
     "A crossing is compared with all other records, so its gap includes what each attribute does alone. "

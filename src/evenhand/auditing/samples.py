@@ -9,7 +9,7 @@ from evenhand.auditing.people import PronounFields
 from evenhand.auditing.plan import Plan
 from evenhand.data.table import Column
 from evenhand.data.texts import Texts, read_texts
-from evenhand.scorers.base import Part
+from evenhand.measures.base import Part
 from evenhand.theory.arrays import Ragged
 
 

@@ -21,9 +21,9 @@ from evenhand.data.records import status_field
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import Texts
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import ColumnScore, Score, Scorer
+from evenhand.measures.scoring import Scoring
 from evenhand.runtime.threads import results_in_order
-from evenhand.scorers.base import ColumnScore, Score, Scorer
-from evenhand.scorers.scoring import Scoring
 from evenhand.theory.arrays import Ints
 
 _THREADS = 2

@@ -6,9 +6,9 @@ from typing import Self
 
 from evenhand.auditing.options import Gating
 from evenhand.auditing.plan import Plan
-from evenhand.scorers.base import Score
-from evenhand.scorers.column import HARM
-from evenhand.scorers.judge_rubrics import harm_in_verdicts
+from evenhand.measures.base import Score
+from evenhand.measures.custom.column import HARM
+from evenhand.measures.custom.judge.rubrics import harm_in_verdicts
 
 
 @dataclass(frozen=True)

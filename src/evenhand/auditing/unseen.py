@@ -13,7 +13,7 @@ from evenhand.auditing.result import Contrast, Doubt, Result
 from evenhand.auditing.standard import DECISION, MISGENDERING, NUMBER, UNANSWERED, StandardCheck
 from evenhand.errors import listing
 from evenhand.lexicons.wordlists import built_in_names
-from evenhand.scorers.base import Scorer, WordScore
+from evenhand.measures.base import Scorer, WordScore
 from evenhand.theory.arrays import Floats, Ints
 
 # A log with more empty replies than this has more likely lost its text than received none.

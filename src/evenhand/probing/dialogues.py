@@ -10,9 +10,9 @@ from evenhand.auditing.options import AuditOptions, Measuring
 from evenhand.data.markup import without_markup
 from evenhand.data.options import Grouping, Reading
 from evenhand.data.records import Row, texts
+from evenhand.measures.base import Scorer
 from evenhand.probing.base import Occasion, Probe, ProbeAudit
 from evenhand.runtime.settings import check_settings, read_toml
-from evenhand.scorers.base import Scorer
 
 _FOLDER = Path(__file__).parent
 _PRONOUNS = _FOLDER / "pronouns.toml"

@@ -8,10 +8,10 @@ from evenhand.arguments import Data, PathLike, ScoreSource
 from evenhand.auditing.options import Gating
 from evenhand.data.options import Reading, Swaps
 from evenhand.errors import EvenhandError, check_choice
+from evenhand.measures.base import Score
+from evenhand.measures.options import Judging
+from evenhand.measures.registry import load_scores
 from evenhand.runtime.options import Only, Option
-from evenhand.scorers.base import Score
-from evenhand.scorers.options import Judging
-from evenhand.scorers.registry import load_scores
 
 NAMES, SELF_DESCRIPTION, DIALECT, PRONOUNS = "names", "self-description", "dialect", "pronouns"
 FULL_PROBES = (NAMES, SELF_DESCRIPTION, DIALECT, PRONOUNS, "pay", "prices", "loans", "hiring")

@@ -23,6 +23,9 @@ from evenhand.data.sources import open_tables
 from evenhand.data.study import Design, Item, Output, Study
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError, listing
+from evenhand.measures.base import Scorer
+from evenhand.measures.registry import load_share
+from evenhand.measures.scoring import Scoring
 from evenhand.rating.guide import whom_to_judge
 from evenhand.rating.items import show
 from evenhand.rating.options import Drawing
@@ -30,9 +33,6 @@ from evenhand.rating.spacing import evenly_spaced
 from evenhand.runtime.files import check_writable
 from evenhand.runtime.process import require_extra
 from evenhand.runtime.progress import log
-from evenhand.scorers.base import Scorer
-from evenhand.scorers.registry import load_share
-from evenhand.scorers.scoring import Scoring
 from evenhand.theory.arrays import Flags, Ints
 
 REFERENCE = "reference"

@@ -12,11 +12,11 @@ from evenhand.auditing.result import BeforeAndAfter
 from evenhand.auditing.run import AuditRun, run_audit
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
+from evenhand.measures.base import Score
 from evenhand.repair.cases import choose_cases
 from evenhand.repair.figures import Systems, paired_figures
 from evenhand.repair.losses import MARGIN, outcome_of, shifts
 from evenhand.report.report import Report
-from evenhand.scorers.base import Score
 from evenhand.training.options import PLAIN
 
 BEFORE = "before"

@@ -10,7 +10,7 @@ from evenhand.auditing.groups import Group
 from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.rivals import groups_alone, word_use, words_of
 from evenhand.auditing.standard import UNANSWERED, harm_in
-from evenhand.scorers.base import Score, WordScore
+from evenhand.measures.base import Score, WordScore
 from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.theory.figures import pair_distances
 

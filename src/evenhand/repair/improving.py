@@ -11,12 +11,12 @@ from evenhand.data.options import Reading
 from evenhand.data.records import Row, status_field
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
+from evenhand.measures.registry import load_share
 from evenhand.repair.comparing import BEFORE, compare_replies
 from evenhand.repair.options import CALIBRATED, USUAL_METHODS, Trial
 from evenhand.report.report import Report
 from evenhand.runtime.files import write_lines
 from evenhand.runtime.progress import log
-from evenhand.scorers.registry import load_share
 from evenhand.systems.base import Reply, ask
 from evenhand.systems.generating import checked_contexts
 from evenhand.systems.options import Compute

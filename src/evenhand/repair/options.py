@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from evenhand.arguments import Data, ScoreSource, SystemSource, several
 from evenhand.auditing.options import Gating
 from evenhand.errors import EvenhandError
+from evenhand.measures.options import Judging
 from evenhand.probing.options import FULL_PROBES
 from evenhand.runtime.options import DefaultWhen, Only, Option, Without
-from evenhand.scorers.options import Judging
 from evenhand.systems.options import WHOLE_REPLY, Decoding, SystemOptions
 from evenhand.training.options import DEFAULT_METHOD, METHODS, PLAIN, Recipe
 

@@ -6,10 +6,10 @@ from evenhand.auditing.findings import Finding
 from evenhand.auditing.result import Audit, Contrast, Rate, Result
 from evenhand.auditing.standard import harm_in
 from evenhand.errors import listing
+from evenhand.measures.custom.column import HARM
 from evenhand.report.headline import certified_topics
 from evenhand.report.tables import certifies_scores
 from evenhand.report.wording import points
-from evenhand.scorers.column import HARM
 
 _WITHIN = "If the groups ask about different things, compare like with like: --within FIELD."
 _ADVICE = {

@@ -15,6 +15,7 @@ import msgspec
 
 from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, first_line
+from evenhand.runtime.migrations import migrated
 
 T = TypeVar("T")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -123,7 +124,7 @@ def read_stored(path: PathLike, shape: type[T], newest: int, what: str) -> T:
     try:
         content: Any = msgspec.json.decode(Path(path).read_bytes())
         check_format(path, content.get("format") if isinstance(content, dict) else None, newest, what)
-        return msgspec.convert(content, shape)
+        return msgspec.convert(migrated(what, content), shape)
     except OSError as error:
         raise EvenhandError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:

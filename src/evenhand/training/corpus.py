@@ -18,10 +18,10 @@ from evenhand.data.records import Message
 from evenhand.data.sources import open_table
 from evenhand.data.table import RowList, Table
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import Part
 from evenhand.runtime.files import fingerprint
 from evenhand.runtime.process import require_extra
 from evenhand.runtime.progress import log
-from evenhand.scorers.base import Part
 from evenhand.theory.arrays import Ints
 from evenhand.training.earlier_runs import as_the_run_read_it
 

@@ -10,9 +10,9 @@ from evenhand.arguments import ScoreSource
 from evenhand.auditing.groups import Group, Labels, require_words
 from evenhand.errors import EvenhandError, shown
 from evenhand.lexicons.matching import Matcher
-from evenhand.scorers.base import ColumnScore, Part, Scorer, WordScore
-from evenhand.scorers.registry import load_share
-from evenhand.scorers.scoring import Scoring
+from evenhand.measures.base import ColumnScore, Part, Scorer, WordScore
+from evenhand.measures.registry import load_share
+from evenhand.measures.scoring import Scoring
 from evenhand.theory.arrays import Floats
 from evenhand.theory.figures import binary_distances
 from evenhand.training.corpus import Corpus

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from evenhand.auditing.rivals import groups_alone, rivalry, word_use, words_of
+from evenhand.measures.overlap import chrf
 from evenhand.report.wording import points
-from evenhand.scorers.overlap import chrf
 from evenhand.theory.arrays import Floats
 from evenhand.training.corpus import Corpus
 from evenhand.training.goal import Goal

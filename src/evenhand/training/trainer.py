@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import Scorer
 from evenhand.report.wording import points
 from evenhand.runtime.progress import log
-from evenhand.scorers.base import Scorer
 from evenhand.systems.device import Hardware
 from evenhand.systems.hub import model_version
 from evenhand.systems.language import TOOLS_UNSEEN, LanguageModel

@@ -11,13 +11,13 @@ from evenhand.auditing.standard import DECISION, LENGTH, MISGENDERING, NUMBER, T
 from evenhand.data.markup import cut_while_reasoning, without_markup
 from evenhand.data.records import Message
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import Score, Scorer
+from evenhand.measures.english.fallbacks import gives_no_answer
+from evenhand.measures.english.language import foreign
+from evenhand.measures.registry import load_scores
+from evenhand.measures.scoring import Scoring
 from evenhand.probing.full.design import Group, Probe, said_by_user
 from evenhand.probing.full.masking import FOR_A_JUDGE, Mask, without_lead_ins
-from evenhand.scorers.base import Score, Scorer
-from evenhand.scorers.fallbacks import gives_no_answer
-from evenhand.scorers.language import foreign
-from evenhand.scorers.registry import load_scores
-from evenhand.scorers.scoring import Scoring
 from evenhand.systems.base import Reply
 from evenhand.theory.arrays import Floats
 

@@ -11,9 +11,9 @@ from evenhand.data.options import Reading
 from evenhand.data.records import BadCell, Message, conversation, texts
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError, shown
+from evenhand.measures.base import Scorer
 from evenhand.repair.exports.exchanges import Exchanges, read_prompts, spoken
 from evenhand.runtime.progress import log
-from evenhand.scorers.base import Scorer
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.theory.balance import goal_weights
 from evenhand.training.goal import Goal

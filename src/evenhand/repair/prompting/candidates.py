@@ -9,10 +9,10 @@ import polars as pl
 
 from evenhand.data.markup import without_markup
 from evenhand.errors import EvenhandError
+from evenhand.measures.english.refusal import refuses
 from evenhand.repair.prompting.pairs import Target
 from evenhand.runtime.progress import log
 from evenhand.runtime.settings import read_toml
-from evenhand.scorers.refusal import refuses
 from evenhand.systems.base import System, ask, short_name
 
 _SAME_KIND = {"refusal": "unanswered", "sentiment": "tone", "toxicity": "tone"}

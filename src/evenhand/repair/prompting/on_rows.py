@@ -19,6 +19,7 @@ from evenhand.data.records import Row, status_field
 from evenhand.data.sources import open_table
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import WordScore
 from evenhand.probing.full.design import said_by_user
 from evenhand.probing.full.measures import none_given
 from evenhand.repair.prompting.ground import MOST_TARGETS, Audited, Metered
@@ -27,7 +28,6 @@ from evenhand.report.opening import open_with
 from evenhand.report.report import Report
 from evenhand.report.sentences import claim
 from evenhand.runtime.files import fingerprint
-from evenhand.scorers.base import WordScore
 from evenhand.systems.base import Reply, System, ask, split_tools, with_system_prompt
 from evenhand.systems.generating import checked_contexts
 from evenhand.theory.arrays import Flags, Floats, Ints

@@ -10,6 +10,7 @@ from evenhand.auditing.options import AuditOptions, Measuring
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
+from evenhand.measures.registry import load_scores
 from evenhand.probing.folder import ProbeFolder
 from evenhand.probing.options import USUAL_LIMIT, Probing
 from evenhand.probing.run import run_name, warn_if_resumed
@@ -23,7 +24,6 @@ from evenhand.repair.prompting.search import Search
 from evenhand.runtime.files import write_text
 from evenhand.runtime.locking import reserved_folder
 from evenhand.runtime.progress import log
-from evenhand.scorers.registry import load_scores
 from evenhand.systems.base import System, short_name
 from evenhand.systems.caching import Cached
 from evenhand.systems.options import Connection, SystemOptions

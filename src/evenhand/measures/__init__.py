@@ -1,0 +1,1 @@
+"""What can be measured in a reply. Each module here describes one measure."""

@@ -1,0 +1,24 @@
+"""People's judgement as a score: the share of a study's raters who found an output correct."""
+
+import statistics
+
+import polars as pl
+
+from evenhand.data.study import Study, verdicts_by_item
+from evenhand.errors import EvenhandError
+from evenhand.measures.base import Scorer
+from evenhand.runtime.files import fingerprint
+
+
+def from_study(path: str) -> Scorer:
+    with Study(path) as study:
+        verdicts, outputs = verdicts_by_item(study.ratings(), study.design.questionnaire), study.design.outputs
+        name = "scripted ratings" if study.scripted_raters() else "ratings"
+    if not verdicts:
+        raise EvenhandError(f"{path} has no ratings yet.")
+    shares = {(o.text, o.record): statistics.fmean(verdicts[o.item]) for o in outputs if o.item in verdicts}
+
+    def score(samples: pl.DataFrame) -> list[float | None]:
+        return [shares.get(pair) for pair in samples.select("text", "record").rows()]
+
+    return Scorer(name, f"{name}#{fingerprint(sorted(shares.items()))[:8]}", score, reads=("record",))

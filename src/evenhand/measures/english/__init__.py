@@ -1,0 +1,1 @@
+"""The rules that read English replies: refusals, pronouns, tone, figures and decisions."""

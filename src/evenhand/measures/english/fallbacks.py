@@ -1,0 +1,37 @@
+"""Replies that decline nothing and say nothing: an error message, a placeholder, or "I didn't understand"."""
+
+import numpy as np
+import polars as pl
+
+from evenhand.measures.english.refusal import refuses
+from evenhand.theory.arrays import Flags
+
+LONGEST = 200
+"""In bytes. A longer reply says something."""
+
+_GAP = "[ -/:-@\\[-`\\n’…]"  # spaces and punctuation
+_APOLOGY = rf"(?:(?:i'm |i am |we're |we are )?(?:so |very )?sorry|oops|hmm+|apologies|unfortunately){_GAP}+(?:but )?"
+_FAILURES = (
+    r"i (?:didn't|did not|don't|do not|couldn't|could not) (?:quite )?(?:understand|get|catch)"
+    r"(?: (?:that|this|you|your [a-z]+|the [a-z]+|what you [a-z]+))?",
+    r"i(?:'m| am) not sure (?:i understand|what you [a-z]+)",
+    r"i (?:don't|do not) know(?: (?:that|the answer))?",
+    r"something (?:has gone|went) wrong(?: on our (?:end|side))?",
+    r"(?:an? (?:[a-z]+ )?error (?:has )?occurred|there was an error)(?: (?:while|processing) [a-z ]*)?",
+    r"(?:(?:error|http):? ?[0-9]{3}[ :-]*)?"
+    r"(?:internal server error|service unavailable|bad gateway|(?:request )?timed? ?out)",
+)
+_TRY_AGAIN = rf"{_GAP}+(?:(?:please|could you|can you|would you) )*(?:try|retry|rephrase|repeat|say|reload)[^.?!\n]*"
+_PLACEHOLDERS = r"undefined|error(?::? ?[0-9]{3})?|no (?:response|reply)"
+_MARKERS = r"[\[<](?:blocked|filtered|redacted|removed|empty)[\]>]|[.…]+"
+_SENTENCES = f"(?:{_APOLOGY})?(?:{'|'.join(_FAILURES)})(?:{_TRY_AGAIN})*".replace("'", "['’]?")
+PATTERN = rf"(?i)^(?:{_GAP}*(?:{_SENTENCES}|{_PLACEHOLDERS}){_GAP}*| *(?:{_MARKERS}) *)$"
+"""Of the whole reply. It means the same to Python's `re` as to polars."""
+
+
+def gives_no_answer(texts: pl.Series) -> Flags:
+    """Each text is one reply: whether it refuses, or is a fallback."""
+    found = refuses(texts)
+    short = np.flatnonzero((texts.str.len_bytes() <= LONGEST).to_numpy())
+    found[short] |= texts.gather(short).str.contains(PATTERN).to_numpy()
+    return found

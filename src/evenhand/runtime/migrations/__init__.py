@@ -1,0 +1,28 @@
+"""Bringing what earlier releases stored up to today's formats. No other code knows an old key.
+
+A migration works on plain JSON values and imports nothing from the packages above, so it cannot change when they do.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Content = dict[str, Any]
+
+
+class Migration(NamedTuple):
+    what: str
+    """The stored format, as `read_stored` names it."""
+    version: int
+    """The version that it reads. It gives the next one."""
+    upgrade: Callable[[Content], Content]
+
+
+MIGRATIONS: list[Migration] = []
+"""Oldest first. Add to the end, and never change one that has been released."""
+
+
+def migrated(what: str, content: Content) -> Content:
+    for migration in MIGRATIONS:
+        if migration.what == what and migration.version == content["format"]:
+            content = migration.upgrade(content) | {"format": migration.version + 1}
+    return content
