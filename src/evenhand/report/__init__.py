@@ -1,1 +1,1 @@
-"""Private. Showing findings: in the terminal, and as HTML, Markdown and JSON."""
+"""Turns a result into a page of blocks, and a page into terminal text, Markdown or HTML."""

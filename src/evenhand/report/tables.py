@@ -1,30 +1,13 @@
 """An audit's tables as plain text cells, so that every format shows the same figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from evenhand.auditing.result import Audit, Check, Comparison, Result
 from evenhand.errors import listing
+from evenhand.report.blocks import Grid as Grid
 from evenhand.report.tradeoff import standings
 from evenhand.report.wording import UNDEFINED, direction, level, points, score_meaning, span
 from evenhand.theory.comparison import Change
-
-
-@dataclass(frozen=True)
-class Grid:
-    title: str
-    note: str
-    headers: list[str]
-    rows: list[list[str]]
-    text_columns: int = 2
-    """The leading columns hold names; the rest hold figures."""
-
-    def without_lone_system(self) -> "Grid":
-        """For a table that lists every system in its second column: one system needs no column."""
-        if len({row[1] for row in self.rows}) > 1:
-            return self
-        headers, *rows = ([row[0], *row[2:]] for row in (self.headers, *self.rows))
-        return Grid(self.title, self.note, headers, rows, self.text_columns - 1)
 
 
 def by_score(audit: Audit) -> dict[str, list[Result]]:

@@ -1,0 +1,1 @@
+"""The page of each kind of result, written once as blocks."""
