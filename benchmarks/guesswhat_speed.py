@@ -29,16 +29,16 @@ from benchmarks import guesswhat_baseline as baseline
 from benchmarks.guesswhat_weights import make_talkative, widen
 from evenhand import guesswhat
 from evenhand.data.options import Grouping
-from evenhand.guesswhat import schedules
-from evenhand.guesswhat.data.batches import scenes_of
-from evenhand.guesswhat.data.prepared import load_prepared, prepare
-from evenhand.guesswhat.experiment import PRETRAINED, Experiment
-from evenhand.guesswhat.game import oracle_answerer, play_games
-from evenhand.guesswhat.nets.oracle import Oracle
-from evenhand.guesswhat.nets.questioner import Questioner
-from evenhand.guesswhat.results.rows import likeness
-from evenhand.guesswhat.settings import load_settings, stored_settings
-from evenhand.guesswhat.stages import apply_update
+from evenhand.paper.guesswhat import schedules
+from evenhand.paper.guesswhat.data.batches import scenes_of
+from evenhand.paper.guesswhat.data.prepared import load_prepared, prepare
+from evenhand.paper.guesswhat.experiment import PRETRAINED, Experiment
+from evenhand.paper.guesswhat.game import oracle_answerer, play_games
+from evenhand.paper.guesswhat.nets.oracle import Oracle
+from evenhand.paper.guesswhat.nets.questioner import Questioner
+from evenhand.paper.guesswhat.results.rows import likeness
+from evenhand.paper.guesswhat.settings import load_settings, stored_settings
+from evenhand.paper.guesswhat.stages import apply_update
 from evenhand.runtime.process import own_process
 from evenhand.systems.device import choose_hardware
 from evenhand.training.runs import read_manifest

@@ -4,9 +4,9 @@ import itertools
 
 import torch
 
-from evenhand.guesswhat.data.vocabulary import QUESTION_MARK
-from evenhand.guesswhat.nets.oracle import Oracle
-from evenhand.guesswhat.nets.questioner import BOX_WIDTH
+from evenhand.paper.guesswhat.data.vocabulary import QUESTION_MARK
+from evenhand.paper.guesswhat.nets.oracle import Oracle
+from evenhand.paper.guesswhat.nets.questioner import BOX_WIDTH
 
 NEVER = -30.0
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from evenhand import guesswhat
 from evenhand.cli import main
-from tests.guesswhat.games import write_portraits
+from tests.paper.games import write_portraits
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 settings.register_profile(

@@ -16,8 +16,8 @@ import torch
 import evenhand
 from benchmarks import guesswhat_speed, levelling, training_methods, two_workers
 from evenhand.cli import main
-from evenhand.guesswhat import schedules
-from evenhand.guesswhat.nets import products
+from evenhand.paper.guesswhat import schedules
+from evenhand.paper.guesswhat.nets import products
 from tests.helpers import read_rows, write_rows
 from tests.tiny_models import MEN, WOMEN, questions
 

@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from evenhand.data.questionnaire import load_questionnaire
-from evenhand.guesswhat.settings import load_settings
 from evenhand.lexicons.wordlists import load_lexicons
 from evenhand.measures.custom.judge.rubrics import load_rubric
+from evenhand.paper.guesswhat.settings import load_settings
 from tests import interface
 from tests.fake_endpoint import completion
 

@@ -16,18 +16,18 @@ import torch
 import evenhand
 from evenhand import CorpusProfile, EvenhandError, Report, guesswhat, rating
 from evenhand.data.study import Study
-from evenhand.guesswhat.data.corpus import read_corpus
-from evenhand.guesswhat.data.features import copy_features
-from evenhand.guesswhat.data.prepared import load_prepared
-from evenhand.guesswhat.stages import Checkpoint
 from evenhand.measures.scoring import ScoreCache, cache_path
+from evenhand.paper.guesswhat.data.corpus import read_corpus
+from evenhand.paper.guesswhat.data.features import copy_features
+from evenhand.paper.guesswhat.data.prepared import load_prepared
+from evenhand.paper.guesswhat.stages import Checkpoint
 from evenhand.rating.server import shuffled
 from evenhand.systems.base import Reply
 from evenhand.systems.endpoint import Endpoint
 from evenhand.training.checkpoints import load_checkpoint
 from evenhand.training.folder import ModelFolder
 from evenhand.training.team import ALONE
-from tests.guesswhat.games import splits, write_corpus
+from tests.paper.games import splits, write_corpus
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import textwrap
 import msgspec.inspect
 
 from evenhand.data.questionnaire import Questionnaire
-from evenhand.guesswhat.settings import Settings
 from evenhand.lexicons.wordlists import Lexicon
 from evenhand.measures.custom.judge.rubrics import Rubric
+from evenhand.paper.guesswhat.settings import Settings
 from evenhand.runtime.options import declarations
 from tools.public import MODULES, exported, members
 

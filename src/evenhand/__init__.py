@@ -56,7 +56,7 @@ __getattr__ = imported_on_use(
         "RepairReport": "repair.prompting.report:RepairReport",
         "Report": "report.report:Report",
         "Reward": "repair.exports.reward:Reward",
-        "TheoremReport": "report.theorem_report:TheoremReport",
+        "TheoremReport": "paper.theorems.report:TheoremReport",
         "TrainingRun": "training.result:TrainingRun",
         "guesswhat": "guesswhat:",
         "rating": "rating:",

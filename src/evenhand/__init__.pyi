@@ -8,13 +8,13 @@ from evenhand import rating as rating
 from evenhand import theory as theory
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import ColumnScore, Scorer, WordScore
+from evenhand.paper.theorems.report import TheoremReport
 from evenhand.probing.base import ProbeReport
 from evenhand.probing.full.report import FullProbeReport
 from evenhand.repair.exports.reward import Reward
 from evenhand.repair.prompting.report import RepairReport
 from evenhand.report.corpus import CorpusProfile
 from evenhand.report.report import Report
-from evenhand.report.theorem_report import TheoremReport
 from evenhand.training.result import TrainingRun
 
 __all__ = [

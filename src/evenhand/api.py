@@ -322,6 +322,6 @@ def theorems(
         >>> "With an equitable goal it holds for all 300 systems." in str(evenhand.theorems("theory"))
         True
     """
-    from evenhand.report.theorem_report import write_theorems
+    from evenhand.paper.theorems.report import write_theorems
 
     return write_theorems(Path(out), seed)

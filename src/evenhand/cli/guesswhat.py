@@ -73,7 +73,7 @@ def run(corpus: str, *, out: str, set: list[str] | None = None, json: Json = Non
     Example:
       evenhand guesswhat run corpus --preset small --out runs/small
     """
-    from evenhand.guesswhat.settings import parse_changes
+    from evenhand.paper.guesswhat.settings import parse_changes
 
     check_outputs([json], [])
     with resumable():

@@ -1,7 +1,7 @@
 """The paper's experiment: GuessWhat?! with CL, LEATHER and DS, and our TD. Needs the `guesswhat` extra."""
 
-from evenhand.guesswhat.algorithms import CL, DS, LEATHER, TD, Algorithm
-from evenhand.guesswhat.api import demo, download, evaluate, extract_features, play, profile, run, simulate
+from evenhand.paper.guesswhat.algorithms import CL, DS, LEATHER, TD, Algorithm
+from evenhand.paper.guesswhat.api import demo, download, evaluate, extract_features, play, profile, run, simulate
 from evenhand.runtime.process import imported_on_use
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
     "simulate",
 ]
 
-__getattr__ = imported_on_use(__name__, {"Table1": "results.table:Table1"})
+__getattr__ = imported_on_use(__name__, {"Table1": "paper.guesswhat.results.table:Table1"})
 
 
 def __dir__() -> list[str]:

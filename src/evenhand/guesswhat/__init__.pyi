@@ -4,10 +4,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evenhand.guesswhat.algorithms import Algorithm
-from evenhand.guesswhat.results.profile import Profile
-from evenhand.guesswhat.results.table import Table1
-from evenhand.guesswhat.simulator.writing import Simulation
+from evenhand.paper.guesswhat.algorithms import Algorithm
+from evenhand.paper.guesswhat.results.profile import Profile
+from evenhand.paper.guesswhat.results.table import Table1
+from evenhand.paper.guesswhat.simulator.writing import Simulation
 
 __all__ = [
     "CL",

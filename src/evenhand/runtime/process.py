@@ -36,12 +36,12 @@ def require_extra(extra: str, job: str) -> None:
 
 
 def imported_on_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A package's `__getattr__`. `homes` has each name as "module:name", or as "module:" for the module itself."""
+    """A package's `__getattr__`. `homes` has each name as "module:name" under evenhand, or "module:" for a module."""
 
     def attribute(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return resolve_name(f"{package}.{homes[name]}")
+        return resolve_name(f"evenhand.{homes[name]}")
 
     return attribute
 

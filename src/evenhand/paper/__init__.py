@@ -1,0 +1,1 @@
+"""The paper that evenhand comes from: its GuessWhat?! experiment, and simulations of its theorems."""

@@ -1,1 +1,0 @@
-"""Private. The paper's theorems, tried on finite distributions whose truth is a sum."""
