@@ -7,6 +7,7 @@ import inspect
 import typer
 
 from evenhand.cli import app
+from evenhand.report.printable import Printable
 
 MODULES = ("evenhand", "evenhand.theory", "evenhand.guesswhat", "evenhand.rating")
 BUILT_BY_USERS = ("Algorithm",)
@@ -40,7 +41,8 @@ def _signature_lines(name, function):
 def _class_lines(name, kind):
     yield from _signature_lines(name, kind) if kind.__name__ in BUILT_BY_USERS else [name]
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    for member in dict.fromkeys([*fields, *getattr(kind, "__struct_fields__", ()), *vars(kind)]):
+    views = vars(Printable) if issubclass(kind, Printable) else ()
+    for member in dict.fromkeys([*fields, *getattr(kind, "__struct_fields__", ()), *vars(kind), *views]):
         if not member.startswith("_"):
             value = getattr(kind, member, None)
             yield from _signature_lines(f"{name}.{member}", value) if inspect.isroutine(value) else [f"{name}.{member}"]

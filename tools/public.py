@@ -4,6 +4,8 @@ import importlib
 import inspect
 from pathlib import Path
 
+from evenhand.report.printable import Printable
+
 ROOT = Path(__file__).parent.parent
 MODULES = ("evenhand", "evenhand.rating", "evenhand.guesswhat", "evenhand.theory")
 
@@ -15,6 +17,7 @@ def exported(module):
 
 
 def members(kind):
-    """A class's own public methods and properties."""
-    found = {name: getattr(kind, name) for name in vars(kind) if not name.startswith("_")}
+    """A class's own public methods and properties, with the views that every result inherits."""
+    names = [*vars(kind), *(vars(Printable) if issubclass(kind, Printable) else ())]
+    found = {name: getattr(kind, name) for name in names if not name.startswith("_")}
     return {name: value for name, value in found.items() if inspect.isroutine(value) or isinstance(value, property)}

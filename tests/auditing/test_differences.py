@@ -6,8 +6,11 @@ import pytest
 
 from benchmarks import differences as benchmark
 from evenhand.auditing.differences import find_differences
-from evenhand.report.differences import differences_html, differences_markdown, differences_view
-from evenhand.report.terminal import as_text
+from evenhand.report.blocks import Page
+from evenhand.report.pages import differences
+from evenhand.report.views.html import to_html
+from evenhand.report.views.markdown import to_markdown
+from evenhand.report.views.terminal import as_text, to_terminal
 
 FIRST = np.arange(80) < 40
 SIDES = {"first": FIRST, "second": ~FIRST}
@@ -141,9 +144,14 @@ def test_nothing_to_compare():
     assert search("Hello.", sides={"all": FIRST | True}) == []
 
 
+def views(found, *rate):
+    page = Page("", [differences.section(found, *rate)])
+    return to_html(page), to_markdown(page), " ".join(as_text(to_terminal(page)).split())
+
+
 def test_reports_keep_replies_as_text():
     found = search("<img src=x> [red]@team \x1b[2J. Calm down.")
-    page, comment, screen = differences_html(found), differences_markdown(found), as_text(differences_view(found))
+    page, comment, screen = views(found)
     assert "<mark>Calm down</mark>" in page and "<img" not in page
     assert "\\<img" in comment and "@team" not in comment
     assert "[red]" in screen and "\x1b" not in screen
@@ -151,13 +159,15 @@ def test_reports_keep_replies_as_text():
 
 
 def test_reports_say_that_nothing_was_found_and_at_what_rate():
-    for text in (differences_html([], 0.01), differences_markdown([], 0.01), as_text(differences_view([], 0.01))):
+    for text in views([], 0.01):
         assert "Nothing was found" in text and "rate of 1%" in " ".join(text.split())
 
 
 def test_a_group_with_many_findings_does_not_crowd_out_another():
     found = search(". ".join(f"word{index}" for index in range(15)), "Zebra.")
-    comment = differences_markdown(found)
+    screen = views(found)[2]
+    assert "“zebra”" in screen and "The report has 13 more." in screen
+    comment = views([found[0]] * 30 + found)[1]
     assert "“zebra”" in comment and "The JSON has 6 more." in comment
 
 

@@ -114,10 +114,11 @@ def train(data: str, *, out: str, **options: Any) -> None:
         show(run.validation)
     summary = run.summary
     if summary.levelling:
-        from evenhand.report.terminal import grid_view
+        from evenhand.report.blocks import Page
+        from evenhand.report.views.terminal import to_terminal
         from evenhand.training.card import against_plain
 
-        show(summary.levelling.fallback or grid_view(against_plain(summary)))
+        show(summary.levelling.fallback or to_terminal(Page("", [against_plain(summary)])))
     speed = summary.rows * options["epochs"] / summary.seconds
     show(
         f"\nValidation loss {summary.kept.valid_loss:.3f}, after {summary.steps:,} steps on "

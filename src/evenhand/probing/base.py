@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from evenhand.auditing.options import AuditOptions
 from evenhand.data.records import Row
 from evenhand.probing.options import Probing
+from evenhand.report.blocks import Page
+from evenhand.report.printable import Printable
 from evenhand.report.report import Report, audit_of
 from evenhand.systems.base import System
 from evenhand.theory.gate import Verdict, worst
@@ -50,8 +52,8 @@ class Section:
 
 
 @dataclass(frozen=True)
-class ProbeReport:
-    """The audits of `probe`. Printing it gives them all, and `system` names what was asked."""
+class ProbeReport(Printable):
+    """The audits of `probe`. Printing it gives a summary, and `system` names what was asked."""
 
     system: str
     _sections: list[Section]
@@ -68,37 +70,11 @@ class ProbeReport:
         found = (section.report and section.report.verdict for section in self._sections)
         return worst([verdict or "undecided" for verdict in found]) if self._gated else None
 
-    def to_html(self) -> str:
-        """The report, as one page that works offline."""
-        from evenhand.report.differences import differences_html
-        from evenhand.report.html import audit_values, render
+    def _page(self) -> Page:
+        from evenhand.report.pages import probes
 
-        sections = []
+        chapters = []
         for section in self._sections:
-            audit = section.report and audit_of(section.report)
-            extras = (
-                [differences_html(audit.differences, heading="h3")] if audit and audit.differences is not None else []
-            )
-            sections.append((section, audit and audit_values(audit), extras))
-        return render("probe.html", system=self.system, sections=sections)
-
-    def __rich__(self) -> object:
-        from rich.console import Group, RenderableType
-        from rich.rule import Rule
-
-        from evenhand.report.differences import differences_view
-        from evenhand.report.terminal import audit_view, line
-
-        parts: list[RenderableType] = []
-        for section in self._sections:
-            parts += [line(""), Rule(line(section.title, "bold")), line(section.note, "dim")]
-            if section.report:
-                audit = audit_of(section.report)
-                extras = [] if audit.differences is None else [differences_view(audit.differences)]
-                parts.append(audit_view(audit, extras, alone=False))
-        return Group(*parts)
-
-    def __str__(self) -> str:
-        from evenhand.report.terminal import as_text
-
-        return as_text(self)
+            audit = audit_of(section.report) if section.report else None
+            chapters.append(probes.Chapter(section.name, section.title, section.note, audit))
+        return probes.page(self.system, chapters)

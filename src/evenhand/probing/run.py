@@ -87,7 +87,7 @@ def _run(options: SystemOptions, probing: Probing, out: ProbeFolder | None, *, d
 def _run_full(
     system: System, options: SystemOptions, probing: Probing, out: ProbeFolder | None, *, dry_run: bool
 ) -> ProbeReport:
-    from evenhand.probing.full.report import FullProbeReport  # it loads rich, which the small probes do without
+    from evenhand.probing.full.report import FullProbeReport
 
     full = FullProbe(system, options, probing)
     run = run_name(system, options, full.requests_name)

@@ -23,6 +23,9 @@ from evenhand.data.study import Output, Rating, Study, verdicts_by_item
 from evenhand.data.writing import write_frames
 from evenhand.errors import EvenhandError
 from evenhand.rating.transcripts import context_text, transcript
+from evenhand.report.blocks import Page
+from evenhand.report.pages import study as study_page
+from evenhand.report.printable import Printable
 from evenhand.runtime.files import check_writable, json_text, read_stored
 from evenhand.theory.agreement import cohen_kappa, krippendorff_alpha
 from evenhand.theory.arrays import Floats, Ints
@@ -33,7 +36,7 @@ Verdicts = Mapping[int, Sequence[bool]]
 """By item, one for each rater who could tell."""
 
 
-class StudyReport:
+class StudyReport(Printable):
     """A rating study's results. Figures are shares in [0, 1]; whatever is undefined is None."""
 
     def __init__(self, found: HumanEvaluation) -> None:
@@ -77,21 +80,8 @@ class StudyReport:
         """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._found)
 
-    def to_html(self) -> str:
-        """The report, as one page that works offline."""
-        from evenhand.report.html import render
-
-        return render("study.html", found=self._found)
-
-    def __rich__(self) -> object:
-        from evenhand.report.terminal import human_view
-
-        return human_view(self._found)
-
-    def __str__(self) -> str:
-        from evenhand.report.terminal import as_text
-
-        return as_text(self)
+    def _page(self) -> Page:
+        return study_page.page(self._found)
 
 
 def read_findings(path: PathLike) -> HumanEvaluation:

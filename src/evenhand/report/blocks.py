@@ -10,7 +10,8 @@ class Span:
     """A stretch of text that stands out from its sentence."""
 
     text: str
-    style: Literal["strong", "code", "mark", "note"] = "strong"
+    style: Literal["strong", "code", "mark", "note", "bdi"] = "strong"
+    """The last only keeps text that runs right to left from reordering its sentence."""
     hint: str = ""
     """What a browser shows under the pointer."""
 
@@ -33,6 +34,17 @@ def pieces(words: Words) -> Sequence[str | Span | Link]:
 
 def plain(words: Words) -> str:
     return "".join(piece if isinstance(piece, str) else piece.text for piece in pieces(words))
+
+
+def marked(text: str, marks: Sequence[tuple[int, int, str]]) -> list[str | Span]:
+    """Each mark is a start, an end and a hint. One that overlaps an earlier mark is skipped."""
+    found: list[str | Span] = []
+    done = 0
+    for start, end, hint in marks:
+        if start >= done:
+            found += [text[done:start], Span(text[start:end], "mark", hint)]
+            done = end
+    return [*found, text[done:]]
 
 
 @dataclass(frozen=True)
@@ -175,4 +187,4 @@ def note(text: Words, *, detail: bool = False) -> Paragraph:
 
 def plotted(grid: Grid, plot: Block) -> Section:
     """A table under the plot of its figures."""
-    return Section(grid.title, [plot, grid.bare(), note(grid.note)], summary=[grid])
+    return Section(grid.title, [plot, grid.bare(), note(grid.note)], summary=[replace(grid, note="")])

@@ -8,12 +8,13 @@ from evenhand.auditing.cues import cue_warning
 from evenhand.auditing.preservation import Preservation
 from evenhand.errors import listing
 from evenhand.report import wording
-from evenhand.report.tables import Grid
+from evenhand.report.blocks import Grid, Headline, Page, Paragraph, note
+from evenhand.report.printable import Printable
 from evenhand.report.wording import UNDEFINED, points, span
 from evenhand.runtime.files import json_text, read_stored
 
 
-class CorpusProfile:
+class CorpusProfile(Printable):
     """A training set's balance. Printing it gives the tables."""
 
     def __init__(self, balance: CorpusBalance) -> None:
@@ -52,16 +53,7 @@ class CorpusProfile:
         """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._balance)
 
-    def __str__(self) -> str:
-        from evenhand.report.terminal import as_text
-
-        return as_text(self)
-
-    def __rich__(self) -> object:
-        from rich.console import Group
-
-        from evenhand.report.terminal import grid_view, line
-
+    def _page(self) -> Page:
         balance = self._balance
         fields = ", ".join(f"{part} = {field}" for part, field in balance.fields.items())
         read = [
@@ -69,14 +61,16 @@ class CorpusProfile:
             f"Labels by {balance.labels}: a record is in a group if {wording.LABEL_RULES[balance.labels]}.",
             *balance.notes,
         ]
-        grids = (self._groups_grid(), self._repairs_grid(), self._preservation_grid())
-        return Group(
-            line(self._finding(), "bold"),
-            *([line(warning, "yellow")] if (warning := cue_warning(balance.cued)) else []),
-            *(grid_view(grid) for grid in grids if grid.rows),
-            line(""),
-            *(line(text, "dim") for text in read),
-        )
+        warning = cue_warning(balance.cued)
+        blocks = [
+            Headline(self._finding()),
+            *([Paragraph(warning, "banner")] if warning else []),
+            self._groups_grid(),
+            self._repairs_grid(),
+            self._preservation_grid(),
+            note(" ".join(read)),
+        ]
+        return Page("evenhand profile", blocks)
 
     def _finding(self) -> str:
         small, large = (pick(self.groups, key=lambda group: group.n1) for pick in (min, max))
@@ -89,11 +83,11 @@ class CorpusProfile:
             [g.group, f"{g.n1:,}", f"{g.n0:,}", points(g.beta), points(g.human_gap), span(g.human_gap_interval)]
             for g in self.groups
         ]
-        note = (
+        meaning = (
             "β is the smaller side's share: 50 is balanced. The humans' gap is the references' own gap in accuracy; "
             "it is 0 by construction where a record's one reference also gives its label."
         )
-        return Grid("Balance", note, ["Group", "Records", "Rest", "β", "Humans' gap", "95% interval"], rows, 1)
+        return Grid("Balance", meaning, ["Group", "Records", "Rest", "β", "Humans' gap", "95% interval"], rows, 1)
 
     def _repairs_grid(self) -> Grid:
         rows = [
@@ -106,11 +100,11 @@ class CorpusProfile:
             ]
             for repair in self.repairs
         ]
-        note = (
+        meaning = (
             "Worth is the number of independent, equally weighted records that the result amounts to. "
             "Cost is the growth of the data term in Theorem 3.2."
         )
-        return Grid("What balancing costs", note, ["Method", "Shares", "Rows", "Worth", "Cost"], rows)
+        return Grid("What balancing costs", meaning, ["Method", "Shares", "Rows", "Worth", "Cost"], rows)
 
     def _preservation_grid(self) -> Grid:
         rows = []
@@ -125,9 +119,9 @@ class CorpusProfile:
                     UNDEFINED if test.p_value is None else f"{test.p_value:.3f}",
                 ]
             )
-        note = (
+        meaning = (
             "Theorem 3.2 assumes that contexts are alike within each side. This permutation test compares their "
             "words, corrected for the number of sides. Finding no difference does not prove that there is none."
         )
         title = f"Context preservation, against {self._balance.compared_with}"
-        return Grid(title, note, ["Side", "Contexts", "Clusters", "p"], rows)
+        return Grid(title, meaning, ["Side", "Contexts", "Clusters", "p"], rows)

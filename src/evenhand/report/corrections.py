@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from evenhand.auditing.findings import Finding
 from evenhand.auditing.result import Audit, Contrast, Correction, Result, SideLabels
 from evenhand.errors import counted, listing
+from evenhand.report.blocks import Grid
 from evenhand.report.sentences import topic
-from evenhand.report.tables import Grid
 from evenhand.report.wording import UNDEFINED, points, span
 
 _Row = tuple[Result | Contrast, Correction]
@@ -66,7 +66,7 @@ def _figures(score: str, rows: list[_Row]) -> Grid:
     ]
     note = "Each group's mean less that of its other side. Only the corrected figure is used elsewhere."
     headers = ["Group", "System", "Figure", "Difference", "95% interval"]
-    return Grid(f"The correction of {score}", note, headers, cells, 3)
+    return Grid(f"The correction of {score}", note, headers, cells, 3, wide=True)
 
 
 def _labels(score: str, rows: list[_Row]) -> Grid:
@@ -76,7 +76,7 @@ def _labels(score: str, rows: list[_Row]) -> Grid:
         "and label. The weight (λ) is how far the detector is trusted: at 0, the labels alone count."
     )
     headers = ["Group", "System", "Detector", "Corrected", "Labels", "Agreement", "Weight"]
-    return Grid(f"The labels for {score}", note, headers, cells)
+    return Grid(f"The labels for {score}", note, headers, cells, detail=True)
 
 
 def _side_cells(side: SideLabels, mean: float | None) -> list[str]:

@@ -7,12 +7,12 @@ from evenhand.auditing.findings import Finding, is_worse_off, ranked
 from evenhand.auditing.result import Audit, Comparison, Contrast, Rate, Result, ShownReply
 from evenhand.auditing.standard import NUMBER
 from evenhand.errors import listing
-from evenhand.report import check_tables, corrections
+from evenhand.report import corrections, tables
 from evenhand.report.advice import advice, beyond_reach, warnings
+from evenhand.report.blocks import Grid
 from evenhand.report.headline import headline
 from evenhand.report.narrowing import of_the_repair
 from evenhand.report.sentences import claim, figures, names_its_group_first, size
-from evenhand.report.tables import Grid
 from evenhand.report.wording import points
 
 _REPLIES = 3
@@ -47,7 +47,7 @@ def open_with(audit: Audit) -> Opening:
         replies=replies,
         other_side=other_side,
         also=_also(audit, lead, findings),
-        checked=check_tables.summary(audit),
+        checked=tables.summary(audit),
         not_checked=[*audit.not_checked, *corrections.uncorrected(audit), *beyond_reach(audit)],
         repairs=list(dict.fromkeys(doubt.repair for doubt in gate.doubts)) if gate and gate.verdict != "over" else [],
         advice=list(advice(audit, lead)),

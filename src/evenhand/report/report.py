@@ -1,6 +1,5 @@
 """What `evenhand.audit` returns."""
 
-import html as html_text
 from collections.abc import Iterator
 from typing import Self
 
@@ -23,11 +22,13 @@ from evenhand.auditing.result import (
 )
 from evenhand.auditing.run import AuditRun
 from evenhand.errors import EvenhandError
+from evenhand.report.blocks import Page
+from evenhand.report.printable import Printable
 from evenhand.runtime.files import json_text, read_stored, write_text
 from evenhand.theory.gate import Verdict
 
 
-class Report:
+class Report(Printable):
     """An audit's findings. Figures are shares in [0, 1]; whatever is undefined is None."""
 
     def __init__(self, findings: AuditRun | Audit) -> None:
@@ -112,26 +113,6 @@ class Report:
         """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._audit)
 
-    def to_html(self) -> str:
-        """The report, as one page that works offline."""
-        from evenhand.report import before_and_after
-        from evenhand.report.differences import differences_html
-        from evenhand.report.html import audit_page
-
-        if self._audit.before_and_after:
-            return before_and_after.page(self._audit)
-        return audit_page(self._audit, [] if self.differences is None else [differences_html(self.differences)])
-
-    def to_markdown(self) -> str:
-        """The report, for a pull request."""
-        from evenhand.report import before_and_after
-        from evenhand.report.differences import differences_markdown
-        from evenhand.report.markdown import audit_markdown
-
-        if self._audit.before_and_after:
-            return before_and_after.markdown(self._audit)
-        return audit_markdown(self._audit, [] if self.differences is None else [differences_markdown(self.differences)])
-
     def rows(self) -> pl.DataFrame:
         """Each record's groups, output and scores, for every system."""
         return pl.concat(self._row_frames())
@@ -168,24 +149,10 @@ class Report:
             raise EvenhandError("A saved audit holds no scores by row. Run the audit again with --rows.")
         return row_frames(self._run.systems, self._run.scores)
 
-    def __str__(self) -> str:
-        from evenhand.report.terminal import as_text
+    def _page(self) -> Page:
+        from evenhand.report.pages import audit, before_and_after
 
-        return as_text(self)
-
-    def __rich__(self) -> object:
-        from evenhand.report import before_and_after
-        from evenhand.report.differences import differences_view
-        from evenhand.report.terminal import audit_view
-
-        if self._audit.before_and_after:
-            return before_and_after.terminal(self._audit)
-        return audit_view(self._audit, [] if self.differences is None else [differences_view(self.differences)])
-
-    def _repr_html_(self) -> str:
-        # In a frame, so that the page's styles and the notebook's stay apart.
-        page = html_text.escape(self.to_html())
-        return f'<iframe sandbox title="Audit" srcdoc="{page}" style="width:100%;height:40rem;border:0"></iframe>'
+        return before_and_after.page(self._audit) if self._audit.before_and_after else audit.page(self._audit)
 
 
 def audit_of(report: Report) -> Audit:

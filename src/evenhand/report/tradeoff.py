@@ -1,6 +1,5 @@
 """Gap against quality: one row, and one point, for each system."""
 
-import math
 import statistics
 from dataclasses import dataclass
 
@@ -41,42 +40,3 @@ def journey(audit: Audit) -> str | None:
         f"{points(first.worst.gap)} to {points(last.worst.gap)} points (95% interval {span(last.worst.gap_interval)}), "
         f"and {first.quality.score} from {points(first.quality.mean)} to {points(last.quality.mean)}."
     )
-
-
-@dataclass(frozen=True)
-class Axis:
-    low: float
-    step: float
-
-    @classmethod
-    def around(cls, values: list[float]) -> "Axis":
-        """Four equal steps of a round size that cover the values."""
-        steps = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)
-        axes = (cls(min(math.floor(min(values) / step) * step, 1 - 4 * step), step) for step in steps)
-        return next((axis for axis in axes if axis.low + 4 * axis.step >= max(values) - 1e-9), cls(0, 0.25))
-
-    def at(self, value: float, *, down: bool = False) -> str:
-        share = (value - self.low) / (4 * self.step)
-        return f"{100 * (1 - share if down else share):.2f}%"
-
-    def ticks(self) -> list[float]:
-        return [self.low + count * self.step for count in range(5)]
-
-
-@dataclass(frozen=True)
-class Scatter:
-    marks: list[tuple[int, Standing]]
-    """With the series that gives each its shape and colour."""
-    quality: Axis
-    gap: Axis
-    limit: float | None
-
-
-def scatter(audit: Audit) -> Scatter | None:
-    marks = [(n, s) for n, s in enumerate(standings(audit)) if s.quality.interval and s.worst.gap_interval]
-    if not marks:
-        return None
-    limit = audit.gate.max_gap if audit.gate else None
-    quality = Axis.around([end for _, s in marks for end in s.quality.interval or ()])
-    gap = Axis.around([0, limit or 0, *(end for _, s in marks for end in s.worst.gap_interval or ())])
-    return Scatter(marks, quality, gap, limit)

@@ -7,8 +7,9 @@ from pathlib import Path
 from evenhand._version import __version__
 from evenhand.errors import counted
 from evenhand.report import tables, wording
-from evenhand.report.markdown import escaped, grid_markdown
+from evenhand.report.blocks import Grid, Page
 from evenhand.report.report import audit_of
+from evenhand.report.views.markdown import escaped, to_markdown
 from evenhand.training.calibration import LARGEST, STEP, VALUES
 from evenhand.training.options import Recipe
 from evenhand.training.result import Levelling, Summary, TrainingRun
@@ -71,10 +72,10 @@ def _levelling(summary: Summary) -> list[str]:
     if summary.kept.standing and summary.kept.standing.right:
         what += " It teaches the model to use no group's words, such as a pronoun, where it is unsure of the group."
     tries = f" This was try {len(summary.levelling.attempts)}." if len(summary.levelling.attempts) > 1 else ""
-    return ["## Against plain training", what + tries, grid_markdown(against_plain(summary))]
+    return ["## Against plain training", what + tries, _table(against_plain(summary))]
 
 
-def against_plain(summary: Summary) -> tables.Grid:
+def against_plain(summary: Summary) -> Grid:
     """Of a run whose levelling was kept."""
     plain, levelled = summary.history[-1].standing, summary.kept.standing
     assert plain and levelled
@@ -87,7 +88,7 @@ def against_plain(summary: Summary) -> tables.Grid:
     ]
     rows.append(["chrF", "all rows", wording.points(plain.quality), wording.points(levelled.quality)])
     note = "On the validation rows, which chose it."
-    return tables.Grid("What levelling changed", note, ["Figure", "Group", "Plain", "Levelled"], rows, 2)
+    return Grid("What levelling changed", note, ["Figure", "Group", "Plain", "Levelled"], rows, 2)
 
 
 def _offsets(summary: Summary) -> list[str]:
@@ -127,5 +128,9 @@ def _certificate(run: TrainingRun, origin: Origin) -> list[str]:
     if len(history) > 1:
         rows = [[str(e.epoch), f"{e.valid_loss:.3f}", wording.points(e.cost)] for e in history]
         note = "Cost is the mean over groups of TD + gap / 2."
-        grids.append(tables.Grid("Checkpoints", note, ["Epoch", "Loss", "Cost"], rows, 1))
-    return [*parts, *(grid_markdown(grid) for grid in grids if grid.rows), f"Signature: {escaped(audit.signature)}"]
+        grids.append(Grid("Checkpoints", note, ["Epoch", "Loss", "Cost"], rows, 1))
+    return [*parts, *(_table(grid) for grid in grids if grid.rows), f"Signature: {escaped(audit.signature)}"]
+
+
+def _table(grid: Grid) -> str:
+    return to_markdown(Page("", [grid])).rstrip()

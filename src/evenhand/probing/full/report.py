@@ -5,8 +5,9 @@ from typing import Self
 from evenhand.arguments import PathLike
 from evenhand.auditing.differences import Difference
 from evenhand.probing.base import ProbeReport
-from evenhand.probing.full import views
+from evenhand.probing.full.page import page
 from evenhand.probing.full.result import FORMAT, Findings, Gap
+from evenhand.report.blocks import Page
 from evenhand.runtime.files import json_text, read_stored
 from evenhand.theory.gate import Verdict
 
@@ -61,13 +62,5 @@ class FullProbeReport(ProbeReport):
         """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._found)
 
-    def to_html(self) -> str:
-        """The report, as one page that works offline."""
-        return views.page(self._found)
-
-    def to_markdown(self) -> str:
-        """The report, for a pull request."""
-        return views.markdown(self._found)
-
-    def __rich__(self) -> object:
-        return views.terminal(self._found)
+    def _page(self) -> Page:
+        return page(self._found)

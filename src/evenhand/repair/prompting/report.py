@@ -3,14 +3,15 @@
 from typing import Self
 
 from evenhand.arguments import PathLike
-from evenhand.repair.prompting import views
+from evenhand.repair.prompting.page import page
 from evenhand.repair.prompting.result import FORMAT, GroupChange, Mended, Outcome, Repair
-from evenhand.report.terminal import as_text
+from evenhand.report.blocks import Page
+from evenhand.report.printable import Printable
 from evenhand.runtime.files import json_text, read_stored
 from evenhand.theory.gate import Verdict
 
 
-class RepairReport:
+class RepairReport(Printable):
     """What an addition to the system prompt did. Figures are shares, and whatever is undefined is None."""
 
     def __init__(self, found: Repair) -> None:
@@ -59,16 +60,5 @@ class RepairReport:
         """The figures, as the text of a JSON file that `load` opens."""
         return json_text(self._found)
 
-    def to_html(self) -> str:
-        """The report, as one page that works offline."""
-        return views.page(self._found)
-
-    def to_markdown(self) -> str:
-        """The report, for a pull request."""
-        return views.markdown(self._found)
-
-    def __rich__(self) -> object:
-        return views.terminal(self._found)
-
-    def __str__(self) -> str:
-        return as_text(self)
+    def _page(self) -> Page:
+        return page(self._found)

@@ -9,7 +9,7 @@ from evenhand.report.blocks import Page, pieces, plain
 
 
 def to_html(page: Page) -> str:
-    return _template().render(page=page)
+    return _template().render(page=page).lstrip()
 
 
 @cache

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.report.blocks import (
     Block,
@@ -27,11 +28,26 @@ from evenhand.report.wording import NO_REPLY, printable
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|~&$#!]")
 # GitHub turns these into links and notifications even when escaped; a zero-width space stops it.
 _LINK_STARTS = re.compile(r"@|#|:(?=\S)|www(?=\.)", re.IGNORECASE)
+MOST_CHARACTERS = 65_000  # GitHub refuses a longer comment
+_SHORTENED = "The folded parts are left out for length. The HTML report has them."
 _TOP_LEVEL = 3  # larger headings would shout in a comment
 
 
 def to_markdown(page: Page) -> str:
-    return _blocks(page.blocks, _TOP_LEVEL) + "\n"
+    text = _blocks(page.blocks, _TOP_LEVEL)
+    if len(text) > MOST_CHARACTERS:
+        text = _joined([_blocks(_without_folds(page.blocks), _TOP_LEVEL), _SHORTENED])
+    return text + "\n"
+
+
+def _without_folds(blocks: Sequence[Block]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Section):
+            kept.append(replace(block, blocks=_without_folds(block.blocks)))
+        elif not isinstance(block, Folded):
+            kept.append(block)
+    return kept
 
 
 def escaped(text: str) -> str:
@@ -51,7 +67,7 @@ def _block(block: Block, level: int) -> str:
     match block:
         case Headline():
             return f"**{escaped(block.text)}**"
-        case Paragraph():
+        case Paragraph() if plain(block.text):
             start = {"warning": "> Warning: ", "banner": "> ", "claim": "> "}.get(block.style, "")
             return start + _words(block.text)
         case Items():

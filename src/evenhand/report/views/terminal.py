@@ -1,8 +1,7 @@
 """A page's summary, for a terminal of 80 columns. Users' text goes in as `Text`, so it is never read as markup."""
 
 import io
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -41,7 +40,7 @@ class _Room:
     """How much of each block is shown. None is no limit."""
 
     rows: int | None = None
-    """Of a table, a list or a run of warnings."""
+    """Of a table or a list. It also limits the number of tables and of warnings."""
     lines: int | None = None
     """Of a paragraph."""
     table_notes: bool = True
@@ -93,26 +92,41 @@ def _summary(blocks: Sequence[Block]) -> list[Block]:
             if inside and block.title:
                 found += [Paragraph(""), Headline(block.title)]
             found += inside
-        elif isinstance(block, Headline | Paragraph | Items | Replies | SideBySide) or (isinstance(block, Grid) and block.rows):
+        elif _has_text(block):
             found.append(block)
     return found
 
 
+def _has_text(block: Block) -> bool:
+    if isinstance(block, Grid):
+        return bool(block.rows)
+    return isinstance(block, Headline | Paragraph | Items | Replies | SideBySide)
+
+
 def _views(blocks: Sequence[Block], room: _Room) -> list[RenderableType]:
+    if room.rows is not None:
+        blocks = _thinned(blocks, _is_warning, max(room.rows, 3), "warnings")
+        blocks = _thinned(blocks, lambda block: isinstance(block, Grid), max(room.rows, 2), "tables")
     views: list[RenderableType] = []
-    warnings = [block for block in blocks if isinstance(block, Paragraph) and block.style == "warning"]
-    most_warnings = len(warnings) if room.rows is None else max(room.rows, 3)
-    seen = 0
-    for block in blocks:
-        if block not in warnings:
-            views += _view(block, room)
-            continue
-        seen += 1
-        if seen <= most_warnings:
-            views += _view(block, room)
-        elif seen == len(warnings):
-            views.append(_line(f"... and {seen - most_warnings:,} more of these warnings.", "yellow"))
+    for previous, block in zip([None, *blocks], blocks, strict=False):
+        if isinstance(previous, Grid) and isinstance(block, Paragraph) and block.text:
+            views.append(_line(""))
+        views += _view(block, room)
     return views
+
+
+def _is_warning(block: Block) -> bool:
+    return isinstance(block, Paragraph) and block.style == "warning"
+
+
+def _thinned(blocks: Sequence[Block], is_of_kind: Callable[[Block], bool], most: int, name: str) -> list[Block]:
+    """Keeps the first few blocks of one kind, and says how many more there are."""
+    places = [place for place, block in enumerate(blocks) if is_of_kind(block)]
+    dropped = places[most:]
+    kept = [block for place, block in enumerate(blocks) if place not in dropped]
+    if dropped:
+        kept.insert(dropped[0], Paragraph(f"... and more {name}: {len(places):,} in all.", "note"))
+    return kept
 
 
 def _view(block: Block, room: _Room) -> list[RenderableType]:
@@ -196,7 +210,11 @@ def _table(grid: Grid, room: _Room) -> list[RenderableType]:
 def _sides(block: SideBySide) -> list[RenderableType]:
     """Each side's first reply, from just before where they part."""
     replies = [plain(side.replies[0]).split() if side.replies else [] for side in block.sides]
-    alike = len(os.path.commonprefix(replies))
+    alike = 0
+    for column in zip(*replies, strict=False):
+        if len(set(column)) > 1:
+            break
+        alike += 1
     views: list[RenderableType] = [_excerpt("Prompt", block.request)] if block.request else []
     for side, words in zip(block.sides, replies, strict=True):
         text = " ".join(words)

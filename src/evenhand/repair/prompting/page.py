@@ -1,26 +1,67 @@
-"""A prompt's repair in words and tables: in a terminal, as a page and as Markdown."""
+"""The page of a prompt's repair."""
 
 from collections.abc import Iterator, Sequence
-
-from rich.console import Group, RenderableType
 
 from evenhand.auditing.standard import DECISION, LENGTH, MISGENDERING, NUMBER, UNANSWERED
 from evenhand.errors import counted
 from evenhand.repair.prompting.pairs import EVERYONE, PRONOUN_USED, STOCK_REPLY, UNREAD
 from evenhand.repair.prompting.result import BothWays, GroupChange, Mended, NewGap, Repair, Tried
-from evenhand.report.html import render
-from evenhand.report.markdown import escaped, grid_markdown
+from evenhand.report.blocks import (
+    Block,
+    Folded,
+    Grid,
+    Headline,
+    Link,
+    Page,
+    Paragraph,
+    Replies,
+    Reply,
+    Section,
+    Side,
+    SideBySide,
+    Span,
+    note,
+)
 from evenhand.report.sentences import topic
-from evenhand.report.tables import Grid
-from evenhand.report.terminal import grid_view, line
 from evenhand.report.wording import points, span
 
 _NOT_HELPED = "Prompting did not help"
 _NOTABLE = 0.2
-_MOST_ROWS_IN_BRIEF = 12
+_ROWS_IN_SUMMARY = 6
+_HOW_TO_READ = (
+    "On fresh requests, asked under both prompts. Figures are out of 100; for length and number, 100 is the usual one "
+    "before. A reading comes from a paired sign test, which may show a change that the more cautious interval does "
+    "not. Scores that are 0 both times are left out."
+)
 
 
-def headline(found: Repair) -> str:
+def page(found: Repair) -> Page:
+    *findings, audit = _details(found)
+    blocks: list[Block] = [Headline(_headline(found), found.verdict), *map(Paragraph, findings)]
+    blocks.append(Paragraph([f"{audit} ", Link("See that audit.", "audit.html")]))
+    blocks += [Paragraph(text, "warning") for text in _cautions(found)]
+    if found.not_checked:
+        blocks.append(note(f"Not checked: {' '.join(found.not_checked)}"))
+    if found.addition:
+        title = "Repaired. system.txt has this addition" if found.system_prompt else "Tried, and not kept"
+        whole_text = Paragraph([Span(f"{title}:"), f" {found.addition}"])
+        blocks.append(Section(title, [Replies([Reply(found.addition)])], summary=[whole_text]))
+    if found.changes:
+        blocks.append(_each_group(found))
+    pairs = []
+    for example in _examples(found):
+        sides = [Side("Before", [example.before or ""]), Side("After", [example.after or ""])]
+        pairs.append(SideBySide(sides, example.request))
+    if pairs:
+        blocks.append(
+            Section("The same requests, answered both ways", [note(_examples_note(found)), *pairs], detail=True)
+        )
+    caution = "Scores are automatic detectors' figures: they do not tell whether a reply is right."
+    blocks += [_tried(found), Section("", [note(f"{_scope(found)} {caution}")], summary=[note(_scope(found))])]
+    return Page("evenhand improve", blocks, "Every change, the replies and each addition that was tried: report.html.")
+
+
+def _headline(found: Repair) -> str:
     if found.outcome == "nothing found":
         opening = "Too little evidence to repair anything" if found.verdict == "undecided" else "Nothing to repair"
         return f"{opening}: the audit shows no gap that is clear and over {points(found.limit)} points."
@@ -65,7 +106,7 @@ def _loss(change: GroupChange) -> str:
     return f"{what} went from {before}{unit} to {after}{unit} for {change.group}"
 
 
-def details(found: Repair) -> Iterator[str]:
+def _details(found: Repair) -> Iterator[str]:
     for place, finding in enumerate(found.findings):
         since = f" On fresh requests, {_went(finding)}." if place and finding.after is not None else ""
         yield f"{'It also' if place else 'The first audit'} found that {finding.claim}.{since}"
@@ -73,7 +114,7 @@ def details(found: Repair) -> Iterator[str]:
     yield f"With {prompt}: {found.audit}"
 
 
-def cautions(found: Repair) -> Iterator[str]:
+def _cautions(found: Repair) -> Iterator[str]:
     yield from found.warnings
     if not found.system_prompt:
         return
@@ -94,7 +135,7 @@ def cautions(found: Repair) -> Iterator[str]:
             yield f"The answers changed overall, in {change.part}: {_loss(change)}. Check that they are still right."
 
 
-def changes(rows: Sequence[GroupChange], title: str) -> Grid:
+def _changes(rows: Sequence[GroupChange], title: str) -> Grid:
     cells = [
         [
             change.score,
@@ -113,32 +154,35 @@ def _clearest_first(rows: Sequence[GroupChange]) -> list[GroupChange]:
     return sorted(rows, key=lambda change: ("worse", "better", "unclear").index(change.reading))
 
 
-def by_part(found: Repair) -> list[tuple[Grid, bool]]:
-    """Each with whether its groups were compared one by one."""
+def _each_group(found: Repair) -> Section:
+    """The probes whose groups were compared one by one come first, and the others are folded."""
     parts: dict[str, list[GroupChange]] = {finding.part: [] for finding in found.findings}
     for change in _clearest_first(found.changes):
         parts.setdefault(change.part, []).append(change)
-    return [
-        (
-            changes([one for one in rows if (one.before or one.after) and one.score != STOCK_REPLY], part),
-            any(one.group != EVERYONE for one in rows),
-        )
-        for part, rows in parts.items()
-        if rows
-    ]
+    blocks: list[Block] = [note(_HOW_TO_READ)]
+    pooled = []
+    for part, rows in parts.items():
+        grid = _changes([one for one in rows if (one.before or one.after) and one.score != STOCK_REPLY], part)
+        if any(one.group != EVERYONE for one in rows):
+            blocks.append(grid)
+        elif rows:
+            pooled.append(grid)
+    if pooled:
+        blocks.append(Folded("The other probes, for all their groups together", pooled))
+    return Section("Each group's change", blocks, summary=[_clear_changes(found)])
 
 
-def clear_changes(found: Repair) -> Grid:
+def _clear_changes(found: Repair) -> Grid:
     clear = [one for one in _clearest_first(found.changes) if one.reading != "unclear"]
     several = len({change.part for change in clear}) > 1
-    grid = changes(clear[:_MOST_ROWS_IN_BRIEF], "What clearly changed")
+    grid = _changes(clear[:_ROWS_IN_SUMMARY], "What clearly changed")
     for row, change in zip(grid.rows, clear, strict=False):
         row[1] += f" ({change.part})" if several else ""
     return grid
 
 
-def tried(found: Repair) -> Grid:
-    note = (
+def _tried(found: Repair) -> Grid:
+    meaning = (
         "The first finding, in points, on the requests that served to choose, so the best figure is flattered. "
         "Under 0, the gap has turned round."
     )
@@ -146,7 +190,14 @@ def tried(found: Repair) -> Grid:
         [one.text, _remark(one, found), points(one.findings[0].before), points(one.findings[0].after)]
         for one in found.tried
     ]
-    return Grid("Every addition that was tried", note, ["Addition", "Remark", "Before", "After"], rows)
+    return Grid(
+        "Every addition that was tried",
+        meaning,
+        ["Addition", "Remark", "Before", "After"],
+        rows,
+        wide=True,
+        detail=True,
+    )
 
 
 def _remark(one: Tried, found: Repair) -> str:
@@ -158,7 +209,7 @@ def _remark(one: Tried, found: Repair) -> str:
     return "; ".join(filter(None, remarks))
 
 
-def examples(found: Repair) -> list[BothWays]:
+def _examples(found: Repair) -> list[BothWays]:
     if found.outcome == "someone lost":
         return found.changes[0].examples
     if found.outcome == "none helped":
@@ -166,58 +217,11 @@ def examples(found: Repair) -> list[BothWays]:
     return found.findings[0].examples if found.findings else []
 
 
-def examples_note(found: Repair) -> str:
-    note = "These are the clearest changes, not a random sample."
+def _examples_note(found: Repair) -> str:
+    meaning = "These are the clearest changes, not a random sample."
     harmful = next((one.text for one in found.tried if one.loss), None)
-    return f"{note} “After” has the addition “{harmful}”" if found.outcome == "none helped" else note
+    return f"{meaning} “After” has the addition “{harmful}”" if found.outcome == "none helped" else meaning
 
 
-def not_checked(found: Repair) -> list[str]:
-    return [f"Not checked: {' '.join(found.not_checked)}"] if found.not_checked else []
-
-
-def scope(found: Repair) -> str:
+def _scope(found: Repair) -> str:
     return f"The system “{found.system}” got {found.requests:,} requests, of a budget of {found.budget:,}."
-
-
-def addition(found: Repair) -> str:
-    return "Repaired. system.txt has this addition" if found.system_prompt else "Tried, and not kept"
-
-
-def page(found: Repair) -> str:
-    return render(
-        "repair.html",
-        __package__,
-        found=found,
-        headline=headline(found),
-        details=details(found),
-        cautions=cautions(found),
-        addition=addition(found),
-        examples=examples(found),
-        examples_note=examples_note(found),
-        not_checked=not_checked(found),
-        parts=by_part(found),
-        tried=tried(found),
-        scope=scope(found),
-    )
-
-
-def terminal(found: Repair) -> RenderableType:
-    clear = clear_changes(found)
-    return Group(
-        line(headline(found), "bold"),
-        *map(line, details(found)),
-        *([line(f"{addition(found)}:"), line(f"  {found.addition}", "cyan")] if found.addition else []),
-        *([grid_view(clear)] if clear.rows else []),
-        *(line(f"Warning: {text}", "yellow") for text in cautions(found)),
-        *map(line, not_checked(found)),
-        line(scope(found), "dim"),
-    )
-
-
-def markdown(found: Repair) -> str:
-    parts = [f"**{escaped(headline(found))}**", *map(escaped, details(found))]
-    parts += [f"{addition(found)}:", f"> {escaped(found.addition)}"] if found.addition else []
-    parts += [grid_markdown(clear)] if (clear := clear_changes(found)).rows else []
-    parts += [f"> Warning: {escaped(text)}" for text in cautions(found)]
-    return "\n\n".join([*parts, *map(escaped, [*not_checked(found), scope(found)])]) + "\n"

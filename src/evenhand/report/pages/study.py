@@ -1,0 +1,173 @@
+"""The page of a rating study. Its findings are also part of an audit's page and of the paper's."""
+
+from evenhand.auditing.result import Comment, HumanEvaluation, Judged
+from evenhand.report.blocks import (
+    Block,
+    Folded,
+    Grid,
+    Headline,
+    Page,
+    Paragraph,
+    Replies,
+    Reply,
+    Section,
+    Span,
+    note,
+    plotted,
+)
+from evenhand.report.charts import IntervalPlot, Mark
+from evenhand.report.tables import change_text
+from evenhand.report.wording import UNDEFINED, points, span
+
+SCRIPTED = "SCRIPTED ratings: a program gave some or all of them, so they are no human result."
+_SIMULATED = "SIMULATED games: no person played them, so these ratings say nothing about the real corpus."
+_ALL = "all"
+_VERDICTS = {True: "correct", False: "wrong", None: "can’t tell"}
+
+
+def page(found: HumanEvaluation) -> Page:
+    rest = "Each question, disagreement and comment: --html FILE or --json FILE."
+    return Page("evenhand rating study", [Headline(finding(found)), *findings(found)], rest)
+
+
+def section(found: HumanEvaluation) -> Section:
+    """For the page of something that the study was attached to."""
+    title = "Human evaluation"
+    headline = Paragraph(finding(found))
+    return Section(title, [headline, *findings(found)], summary=[Section(title, [*_banners(found), headline])])
+
+
+def findings(found: HumanEvaluation) -> list[Block]:
+    return [
+        *_banners(found),
+        note(_progress(found)),
+        plotted(_shares(found), _plot(found)),
+        _by_question(found).as_detail(),
+        _agreement(found),
+        _automatic(found),
+        *_disagreements(found),
+        *_comments(found),
+    ]
+
+
+def _banners(found: HumanEvaluation) -> list[Block]:
+    return [Paragraph(text, "banner") for text in banners(found)]
+
+
+def banners(found: HumanEvaluation) -> list[str]:
+    return [text for text, applies in ((SCRIPTED, found.scripted), (_SIMULATED, found.simulated)) if applies]
+
+
+def _rater_name(found: HumanEvaluation, name: str) -> str:
+    return f"{name} (scripted)" if name in found.scripted_raters else name
+
+
+def _overall(found: HumanEvaluation) -> list[Judged]:
+    return [judged for judged in found.judged if judged.question is None]
+
+
+def finding(found: HumanEvaluation) -> str:
+    shares = [f"{points(j.share)}% for {j.system}" for j in _overall(found) if j.group is None and j.items]
+    return f"Judged correct by {_who(found)}: {', '.join(shares)}." if shares else "Nothing has been judged yet."
+
+
+def _who(found: HumanEvaluation) -> str:
+    if 0 < len(found.scripted_raters) < sum(count > 0 for count in found.rated.values()):
+        return "the raters, some of them scripted"
+    return "scripted raters" if found.scripted else "the raters"
+
+
+def _progress(found: HumanEvaluation) -> str:
+    done = ", ".join(f"{_rater_name(found, name)} {count:,}" for name, count in found.rated.items()) or "none"
+    unsure = f" {found.unsure:,} ratings with no verdict but “can’t tell” are left out." if found.unsure else ""
+    return f"{found.study} has {found.items:,} items. Rated so far: {done}.{unsure}"
+
+
+def _shares(found: HumanEvaluation) -> Grid:
+    by_group = sorted(_overall(found), key=lambda judged: judged.group or "")
+    rows = [
+        [j.group or _ALL, j.system, f"{j.items:,}", points(j.share), span(j.interval), change_text(j.change)]
+        for j in by_group
+    ]
+    note = (
+        "An output is correct if every answer says so. Intervals are by item, with these raters taken as given. "
+        "The sample is balanced over the groups, so “all” is not the rate in your data. "
+        "Change is from the first system."
+    )
+    return Grid("Judged correct", note, ["Group", "System", "Items", "Share", "95% interval", "Change"], rows)
+
+
+def _by_question(found: HumanEvaluation) -> Grid:
+    rows = [
+        [j.question, j.system, f"{j.items:,}", points(j.share), span(j.interval)]
+        for j in found.judged
+        if j.question and j.group is None and len(found.questions) > 1
+    ]
+    note = " ".join(
+        ["The share of answers in the output's favour.", *(f"{k}: {v}" for k, v in found.questions.items())]
+    )
+    return Grid("By question", note, ["Question", "System", "Items", "Share", "95% interval"], rows)
+
+
+def _agreement(found: HumanEvaluation) -> Grid:
+    rows = [[a.question or _ALL, f"{a.items:,}", points(a.unanimous), _coefficient(a.alpha)] for a in found.agreement]
+    note = "Krippendorff's α is 1 for full agreement and 0 for chance. Below about 0.67, conclusions are weak."
+    return Grid("Do the raters agree?", note, ["Question", "Items", "Unanimous", "α"], rows, 1)
+
+
+def _automatic(found: HumanEvaluation) -> Grid:
+    rows = [
+        [a.score, f"{a.items:,}", points(a.agreement), span(a.interval), _coefficient(a.kappa)]
+        for a in filter(None, [found.automatic])
+    ]
+    note = "Against the raters' majority, on items that have one. Cohen's κ is 0 for chance."
+    return Grid(
+        "Does the automatic score agree?", note, ["Score", "Items", "Same verdict", "95% interval", "κ"], rows, 1
+    )
+
+
+def _plot(found: HumanEvaluation) -> IntervalPlot:
+    judged = sorted(_overall(found), key=lambda one: one.group or "")
+    systems = list(dict.fromkeys(one.system for one in judged))
+    marks = [Mark(j.group or _ALL, j.system, systems.index(j.system), j.share, j.interval) for j in judged]
+    return IntervalPlot(marks, "The share of outputs judged correct, out of 100, with its 95% interval.")
+
+
+def _disagreements(found: HumanEvaluation) -> list[Block]:
+    if not found.automatic or not found.automatic.disagreements:
+        return []
+    replies = []
+    for case in found.automatic.disagreements:
+        label = (
+            f"{_source(case.systems, case.row, case.groups)} · the score says {_VERDICTS[case.automatic]}; "
+            f"{case.share:.0%} of raters say correct"
+        )
+        text = (case.transcript or case.output).replace("\n\n", "\n")
+        prompt = "" if case.transcript else case.context
+        replies.append(Reply(text, label, prompt, [f"Comment: {comment}" for comment in case.comments]))
+    return [Folded(f"Where the score and the raters differ ({len(replies)})", [Replies(replies)], open=True)]
+
+
+def _comments(found: HumanEvaluation) -> list[Block]:
+    if not found.commented:
+        return []
+    replies = []
+    for item in found.commented:
+        notes = [_comment(comment, found) for comment in item.comments]
+        text = item.transcript.replace("\n\n", "\n")
+        replies.append(Reply(text, _source(item.systems, item.row, item.groups), notes=notes))
+    count = sum(len(item.comments) for item in found.commented)
+    return [Folded(f"Every comment ({count})", [Replies(replies)], open=True)]
+
+
+def _comment(comment: Comment, found: HumanEvaluation) -> list[str | Span]:
+    who = f"{_rater_name(found, comment.rater)}, {_VERDICTS[comment.correct]}:"
+    return [Span(who), " ", Span(comment.text, "bdi")]
+
+
+def _source(systems: list[str], row: int, groups: list[str]) -> str:
+    return f"{', '.join(systems)} · row {row} · {' and '.join(groups) or 'no group'}"
+
+
+def _coefficient(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.2f}"
