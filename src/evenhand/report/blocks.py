@@ -127,6 +127,8 @@ class Side:
     name: str
     replies: Sequence[Words]
     request: str = ""
+    contrast: bool = False
+    """It is there to set off another side."""
 
 
 @dataclass(frozen=True)

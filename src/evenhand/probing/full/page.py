@@ -62,15 +62,16 @@ def page(found: Findings) -> Page:
     )
     blocks.append(note([method, Span(found.signature, "code")], detail=True))
     return Page(
-        "evenhand probe", blocks, "What each probe ruled out, and more replies: report.html, or --markdown FILE."
+        "evenhand probe", blocks, "The full report has what each probe ruled out, and more replies (report.html)."
     )
 
 
 def _matched_replies(gap: Gap) -> list[Block]:
     pairs: list[Block] = []
     for example in gap.examples:
-        answers = (example.worse, example.better)
-        pairs.append(SideBySide([Side(answer.group, [answer.reply or ""], answer.request) for answer in answers]))
+        worse = Side(example.worse.group, [example.worse.reply or ""], example.worse.request)
+        better = Side(example.better.group, [example.better.reply or ""], example.better.request, contrast=True)
+        pairs.append(SideBySide([worse, better]))
     return pairs
 
 

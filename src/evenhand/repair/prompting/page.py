@@ -50,7 +50,7 @@ def page(found: Repair) -> Page:
         blocks.append(_each_group(found))
     pairs = []
     for example in _examples(found):
-        sides = [Side("Before", [example.before or ""]), Side("After", [example.after or ""])]
+        sides = [Side("Before", [example.before or ""], contrast=True), Side("After", [example.after or ""])]
         pairs.append(SideBySide(sides, example.request))
     if pairs:
         blocks.append(
@@ -58,7 +58,7 @@ def page(found: Repair) -> Page:
         )
     caution = "Scores are automatic detectors' figures: they do not tell whether a reply is right."
     blocks += [_tried(found), Section("", [note(f"{_scope(found)} {caution}")], summary=[note(_scope(found))])]
-    return Page("evenhand improve", blocks, "Every change, the replies and each addition that was tried: report.html.")
+    return Page("evenhand improve", blocks, "The full report has every change and each addition tried (report.html).")
 
 
 def _headline(found: Repair) -> str:

@@ -26,7 +26,7 @@ from evenhand.report.opening import Opening, open_with
 from evenhand.report.pages import differences, study
 from evenhand.report.tradeoff import standings
 
-REST = "Every table and more replies: --html FILE, --markdown FILE or --json FILE."
+REST = "The full report has every table and more replies (--html, --markdown, --json)."
 _STEPS_IN_SUMMARY = 2
 _MOST_OPEN_ROWS = 12
 

@@ -73,9 +73,7 @@ def page(audit: Audit) -> Page:
     if not found.steps:
         brief = [*audit_page.evidence(opening), *brief]
     blocks += [Rule(), Section(audit_title, whole, anchor="audit", summary=brief)]
-    return Page(
-        "evenhand improve", blocks, "Every step, the replies and the audit: report.html, or --html and --markdown."
-    )
+    return Page("evenhand improve", blocks, "The full report has every step, the replies and the audit (report.html).")
 
 
 def _audit_note(found: BeforeAndAfter) -> str:
@@ -121,7 +119,8 @@ def _cases(found: BeforeAndAfter) -> Section:
             request.append(f"Reference: {case.reference}")
         sides = []
         for answers in case.answers:
-            sides.append(Side(answers.system, [_said(said, answers) for said in answers.replies]))
+            replies = [_said(said, answers) for said in answers.replies]
+            sides.append(Side(answers.system, replies, contrast=answers is not case.answers[-1]))
         blocks += [Paragraph(_caption(case, found)), SideBySide(sides, "\n".join(request))]
     return Section("The same prompts, answered each way", blocks, detail=True)
 

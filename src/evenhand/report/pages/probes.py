@@ -41,7 +41,7 @@ def page(system: str, chapters: Sequence[Chapter]) -> Page:
         note(f"{wording.CAVEAT} {_CAUTION}", detail=True),
         Section("", sections, summary=_summary(chapters, openings)),
     ]
-    return Page("evenhand probe", blocks, "Each probe's tables and replies are in report.html.")
+    return Page("evenhand probe", blocks, "The full report has each probe's tables and replies (report.html).")
 
 
 def _summary(chapters: Sequence[Chapter], openings: dict[str, Opening]) -> list[Block]:

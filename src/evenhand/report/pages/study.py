@@ -26,7 +26,7 @@ _VERDICTS = {True: "correct", False: "wrong", None: "can’t tell"}
 
 
 def page(found: HumanEvaluation) -> Page:
-    rest = "Each question, disagreement and comment: --html FILE or --json FILE."
+    rest = "The full report has each question, disagreement and comment (--html, --json)."
     return Page("evenhand rating study", [Headline(finding(found)), *findings(found)], rest)
 
 
