@@ -6,6 +6,7 @@ from typing import Any
 from evenhand import guesswhat as guesswhat
 from evenhand import rating as rating
 from evenhand import theory as theory
+from evenhand.arguments import TorchDevice
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import ColumnScore, Scorer, WordScore
 from evenhand.paper.theorems.report import TheoremReport
@@ -60,7 +61,7 @@ def audit(
     cross: bool = False,
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     score: str
@@ -112,11 +113,11 @@ def calibrate(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
 ) -> TrainingRun: ...
 def generate(
     data: Any,
@@ -130,7 +131,7 @@ def generate(
     max_new_tokens: int = 128,
     batch_size: int = 128,
     thinking: bool = True,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
     base_url: str | None = None,
     api_key_env: str = "OPENAI_API_KEY",
     concurrency: int | None = None,
@@ -147,7 +148,7 @@ def generate(
     return_rows: bool = True,
     prompt_field: str | None = None,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
@@ -168,7 +169,7 @@ def grpo_reward(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
@@ -201,7 +202,7 @@ def improve(
     max_gap: float | None = None,
     max_wrong: float | None = None,
     system: str | None = None,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
     base_url: str | None = None,
     api_key_env: str = "OPENAI_API_KEY",
     concurrency: int | None = None,
@@ -228,7 +229,7 @@ def improve(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
@@ -255,7 +256,7 @@ def preference_pairs(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
@@ -269,7 +270,7 @@ def probe(
     seed: int = 0,
     max_new_tokens: int = 128,
     thinking: bool = True,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
     base_url: str | None = None,
     api_key_env: str = "OPENAI_API_KEY",
     concurrency: int | None = None,
@@ -294,7 +295,7 @@ def probe(
     | Mapping[str, Sequence[str]]
     | Sequence[str | PathLike[str] | Mapping[str, Sequence[str]]] = (),
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     score: str
@@ -333,7 +334,7 @@ def profile_corpus(
     cross: bool = False,
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
@@ -352,7 +353,7 @@ def swap(
     | Mapping[str, Sequence[str]]
     | Sequence[str | PathLike[str] | Mapping[str, Sequence[str]]] = (),
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
 ) -> list[dict[str, Any]]: ...
@@ -388,11 +389,11 @@ def train(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
     history: int = 0,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
     precision: str = "auto",
     checkpoint_seconds: float = 120,
 ) -> TrainingRun: ...

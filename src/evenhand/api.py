@@ -12,7 +12,6 @@ from evenhand.probing.options import Probing
 from evenhand.repair.options import Prompting, Trial, repairs_a_prompt
 from evenhand.runtime.options import DefaultWhen, Only, Option, Seed, Without, public
 from evenhand.systems.options import WHOLE_REPLY, Compute, Destination, DryRun, OnDevice, SystemOptions
-from evenhand.training.earlier_default import holds_td_comparison, holds_td_run
 from evenhand.training.options import Recipe
 
 _Dialogues = Annotated[Data, Option("Rows of prompt and completion, or of messages.", "DATA")]
@@ -87,7 +86,7 @@ def improve(
     ] = None,
     *,
     out: Annotated[PathLike, Option("A new folder for models, replies and the report, or a run to resume.", "DIR")],
-    trial: Annotated[Trial, DefaultWhen("method", ("plain", "td"), holds_td_comparison)],
+    trial: Trial,
     prompting: Prompting,
     reading: _ReadingDialogues,
     compute: Compute,
@@ -126,7 +125,7 @@ def train(
     *,
     valid: _HeldOut,
     out: Annotated[PathLike, Option("A new folder for the model, or a stopped run to resume.", "DIR")],
-    recipe: Annotated[Recipe, DefaultWhen("method", "td", holds_td_run)],
+    recipe: Recipe,
     reading: _ReadingDialogues,
     compute: Compute,
 ) -> "evenhand.TrainingRun":

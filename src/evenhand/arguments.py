@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 PathLike = str | os.PathLike[str]
 
@@ -17,6 +17,21 @@ ScoreSource = str | Callable[..., float | None]
 
 SystemSource = PathLike | Callable[[list[dict[str, Any]]], str | None]
 """A model's name or folder, "openai:NAME", "python:FILE.py:NAME", or a function from messages to text."""
+
+
+@runtime_checkable
+class TorchDevice(Protocol):
+    """A `torch.device`, described without importing PyTorch."""
+
+    @property
+    def type(self) -> str: ...
+
+    @property
+    def index(self) -> int | None: ...
+
+
+Device = str | int | TorchDevice
+"""A name such as "cuda:1", a GPU's number, or a `torch.device`."""
 
 
 def several(value: Any) -> tuple[Any, ...]:

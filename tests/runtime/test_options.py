@@ -92,3 +92,17 @@ def test_a_value_of_the_wrong_type_is_named(options, message):
 
 def test_false_leaves_an_option_unset():
     assert evenhand.generate([{"prompt": "Hi"}], model=lambda _: "Yes", cache=False, system=False)[0]["output"] == "Yes"
+
+
+def test_a_sheet_may_be_a_number_and_a_device_an_object(tmp_path):
+    import torch
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "years.xlsx") as book:
+        for year in ("2023", "2024"):
+            book.add_worksheet(year).write_column(0, 0, ["prompt", f"In {year}?"])
+    options = {"model": lambda messages: "Yes", "sheet": 2024}
+    (row,) = evenhand.generate(tmp_path / "years.xlsx", device=torch.device("cpu"), **options)
+    assert row["prompt"] == "In 2024?"
+    with pytest.raises(EvenhandError, match="--device needs a string or a number"):
+        evenhand.generate(tmp_path / "years.xlsx", device=["cpu"], **options)

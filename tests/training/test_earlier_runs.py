@@ -51,7 +51,7 @@ def as_released(folder):
     (folder / "run.json").write_text(json.dumps(manifest))
 
 
-def test_a_run_stopped_under_the_default_td_resumes_from_the_same_command(tiny_models, tmp_path, monkeypatch, cli):
+def test_a_run_stopped_under_the_default_td_resumes_once_that_is_named(tiny_models, tmp_path, monkeypatch, cli):
     data = write_rows(tmp_path / "rows.jsonl", ROWS)
     command = ["train", data, "--valid", data, "--model", tiny_models["chat"], "--batch-size", 2, "--out", "run"]
     step = TrainingLoop.step
@@ -60,7 +60,7 @@ def test_a_run_stopped_under_the_default_td_resumes_from_the_same_command(tiny_m
         assert cli(*command, "--method", "td").status != 0
     as_released(tmp_path / "run")
     assert "method is 'td', not 'level'" in cli(*command, "--method", "level").err
-    resumed = cli(*command)
+    resumed = cli(*command, "--method", "td")
     assert resumed.status == 0 and "Resuming at step 1 of 4" in resumed.err
 
 
@@ -68,4 +68,8 @@ def test_a_comparison_from_then_still_ends_with_td(tiny_models, tmp_path):
     options = {"valid": ROWS, "test": ROWS, "model": tiny_models["chat"], "out": tmp_path, "max_new_tokens": 6}
     evenhand.improve(ROWS, method=["plain", "td"], **options)
     as_released(tmp_path)
-    assert [found.system for found in evenhand.improve(ROWS, **options).quality] == ["before", "plain", "td"]
+    assert [found.system for found in evenhand.improve(ROWS, method=["plain", "td"], **options).quality] == [
+        "before",
+        "plain",
+        "td",
+    ]

@@ -75,8 +75,6 @@ def _parameter(found: Declaration) -> Parameter:
     listed = kind == list[str]
     metavar = found.option.metavar or _METAVARS.get(kind, "NAME")
     text, default = found.option.help, found.default
-    if found.option.unset_flag:
-        text, default = f"{text} Default: {default}.", None
     if listed and default is not REQUIRED:
         default = None
     if found.kind is not Parameter.KEYWORD_ONLY:

@@ -64,7 +64,7 @@ class Reading:
     ] = None
     grouping: Grouping = field(default_factory=Grouping)
     encoding: Annotated[str | None, Option("The files' encoding, where it cannot be told.")] = None
-    sheet: Annotated[str | None, Option("The sheet to read, in a workbook with several.", any_type=True)] = None
+    sheet: Annotated[str | int | None, Option("The sheet to read, in a workbook with several.")] = None
     records: Annotated[
         str | None, Option("Where a JSON document has its list of records, as in data.items.", "PATH")
     ] = None

@@ -25,7 +25,7 @@ _THROUGH_FIRST_LINE_NOT_ASCII = re.compile(rb"[\0-\x7f]*[^\n]+")
 class PlainFile:
     """Whatever had to be converted lives in a temporary folder for as long as this object does."""
 
-    def __init__(self, source: str, sheet: str | None = None) -> None:
+    def __init__(self, source: str, sheet: str | int | None = None) -> None:
         self.sheet = sheet
         """The one to read, if the file holds several tables."""
         self.name = "standard input" if source == "-" else source

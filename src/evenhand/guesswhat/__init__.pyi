@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evenhand.arguments import TorchDevice
 from evenhand.paper.guesswhat.algorithms import Algorithm
 from evenhand.paper.guesswhat.results.profile import Profile
 from evenhand.paper.guesswhat.results.table import Table1
@@ -58,7 +59,7 @@ def extract_features(
     out: str | PathLike[str] | None = None,
     model: str | PathLike[str] = "microsoft/resnet-152",
     batch_size: int = 32,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
 ) -> Path: ...
 def play(run: str | PathLike[str], *, algorithm: str = "LEATHER", seed: int = 0, game: int | None = None) -> bool: ...
 def profile(
@@ -85,7 +86,7 @@ def run(
     | Sequence[str | PathLike[str] | Mapping[str, Sequence[str]]] = (),
     match: str = "words",
     study: str | PathLike[str] | None = None,
-    device: str = "auto",
+    device: str | int | TorchDevice = "auto",
     precision: str = "auto",
     checkpoint_seconds: float = 60,
 ) -> Table1: ...

@@ -33,7 +33,7 @@ def create_study(
     group: str | Sequence[str] = (),
     drop_unlabelled: bool = False,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     records: str | None = None,
     system_speaker: str | Sequence[str] = (),
 ) -> None: ...

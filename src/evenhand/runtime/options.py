@@ -38,10 +38,6 @@ class Option:
     least: float = -math.inf
     most: float = math.inf
     python_only: bool = False
-    unset_flag: bool = False
-    """The flag was released with no default of its own, and leaves that to the function."""
-    any_type: bool = False
-    """It is handed to a library that takes more than the declared type."""
     default_with: "DefaultWhen | None" = None
 
 
@@ -119,7 +115,7 @@ class Declaration:
         return value
 
     def _fits(self, value: Any) -> bool:
-        if self.option.any_type or Any in self._classes or bool in self._classes:
+        if Any in self._classes or bool in self._classes:
             return True
         return isinstance(value, tuple(SupportsFloat if found in (int, float) else found for found in self._classes))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from evenhand.arguments import Device
 from evenhand.errors import EvenhandError, check_choice
 from evenhand.runtime.process import keep_freed_memory
 
@@ -22,17 +23,23 @@ class Hardware:
         return f"{self.device}, {'bfloat16' if self.bfloat16 else 'float32'}"
 
 
-def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+def choose_hardware(device: Device = "auto", precision: str = "auto") -> Hardware:
     check_choice("precision", precision, PRECISIONS)
     if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        device = _fastest_device()
     try:
-        chosen = torch.empty(0, device=device).device
+        chosen = torch.empty(0, device=device if isinstance(device, int) else str(device)).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise EvenhandError(f"The device {device!r} is not available here. Use auto or cpu.") from error
     if chosen.type == "cpu":
         keep_freed_memory()
     return Hardware(chosen, bfloat16_pays(chosen) if precision == "auto" else precision == "bfloat16")
+
+
+def _fastest_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def bfloat16_pays(device: torch.device) -> bool:

@@ -7,6 +7,7 @@ from typing import Self
 
 import torch
 
+from evenhand.arguments import Device
 from evenhand.data.records import Message
 from evenhand.runtime.ray_pool import RayPool
 from evenhand.systems.base import Answers, Deliver, Reply, Request, Wrapper
@@ -35,7 +36,7 @@ class LocalSystem:
         self._device = device
 
     @classmethod
-    def load(cls, name: str, decoding: Decoding, device: str) -> Self:
+    def load(cls, name: str, decoding: Decoding, device: Device) -> Self:
         hardware = choose_hardware(device, "float32")
         return cls(LanguageModel(name, thinking=decoding.thinking), decoding, hardware.device)
 
@@ -73,7 +74,7 @@ class SystemOnRay(Wrapper):
             deliver(answers)
 
 
-def _writing_worker(name: str, decoding: Decoding, device: str) -> Callable[[list[Request]], Answers]:
+def _writing_worker(name: str, decoding: Decoding, device: Device) -> Callable[[list[Request]], Answers]:
     system = LocalSystem.load(name, decoding, device)
 
     def work(block: list[Request]) -> Answers:

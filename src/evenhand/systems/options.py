@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
-from evenhand.arguments import PathLike, SystemSource
+from evenhand.arguments import Device, PathLike, SystemSource
 from evenhand.errors import EvenhandError
 from evenhand.runtime.options import Only, Option, Seed
 from evenhand.runtime.process import require_extra
@@ -67,7 +67,7 @@ class Connection:
 
 @dataclass(frozen=True)
 class Compute:
-    device: Annotated[str, Option("auto, cpu, cuda, cuda:1 or mps.", any_type=True)] = "auto"
+    device: Annotated[Device, Option("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[str, Option("float32, bfloat16, or auto for bfloat16 where it is faster.")] = "auto"
     checkpoint_seconds: Annotated[float, Option("Time between checkpoints.", least=0)] = 120
 

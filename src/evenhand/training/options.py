@@ -48,7 +48,7 @@ class Recipe:
     ] = None
     calibrate: Annotated[bool | None, Option("Fit offsets for the groups' words. Default: with td.")] = None
     td_weight: Annotated[
-        float, Option("Weight of test divergence beside the human-data loss.", least=0.001, most=1000, unset_flag=True)
+        float, Option("Weight of test divergence beside the human-data loss.", least=0.001, most=1000)
     ] = 0.5
     max_chrf_loss: Annotated[
         float, Option("How far level may lower chrF on validation: 0.01 is 1 point.", least=0, most=1)

@@ -44,10 +44,10 @@ class Simulating:
 
 @dataclass(frozen=True)
 class Downloading:
-    source: Annotated[PathLike, Option("The place that has the three game files.", "URL|DIR", unset_flag=True)] = (
+    source: Annotated[PathLike, Option("The place that has the three game files.", "URL|DIR")] = (
         "https://florian-strub.com"
     )
     images: Annotated[bool, Option("Also fetch COCO's two zip files (about 20 GB).")] = False
-    image_source: Annotated[PathLike, Option("The place that has the zip files.", "URL|DIR", unset_flag=True)] = (
+    image_source: Annotated[PathLike, Option("The place that has the zip files.", "URL|DIR")] = (
         "http://images.cocodataset.org/zips"
     )

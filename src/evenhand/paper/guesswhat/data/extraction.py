@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from evenhand.arguments import Device
 from evenhand.data.images import ImageStore
 from evenhand.errors import EvenhandError, listing
 from evenhand.paper.guesswhat.data.features import write_features
@@ -24,7 +25,7 @@ _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=
 _BATCHES_PER_PART = 8
 
 
-def extract(store: ImageStore, names: Sequence[str], out: Path, model: str, batch_size: int, device: str) -> None:
+def extract(store: ImageStore, names: Sequence[str], out: Path, model: str, batch_size: int, device: Device) -> None:
     hardware = choose_hardware(device, "float32")
     if not hasattr(load_config(model), "num_channels"):
         raise EvenhandError(f"{model!r} is not an image model. Give one such as microsoft/resnet-50.")
