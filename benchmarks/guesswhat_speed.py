@@ -40,8 +40,8 @@ from evenhand.paper.guesswhat.results.rows import likeness
 from evenhand.paper.guesswhat.settings import load_settings, stored_settings
 from evenhand.paper.guesswhat.stages import apply_update
 from evenhand.runtime.process import own_process
+from evenhand.runtime.runs import read_manifest
 from evenhand.systems.device import choose_hardware
-from evenhand.training.runs import read_manifest
 from evenhand.training.team import ALONE
 
 WORDS, CATEGORIES = 4901, 91

@@ -49,7 +49,7 @@ def as_released(folder):
     for own in folder.glob("*.unfinished"):
         own.replace(folder / "replies.sqlite")
     with closing(sqlite3.connect(folder / "replies.sqlite")) as database:
-        database.execute("DROP TABLE IF EXISTS ended")
+        database.execute("PRAGMA user_version = 1")
 
 
 @pytest.mark.parametrize("since", [lambda _: None, as_released])

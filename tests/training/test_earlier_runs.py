@@ -29,7 +29,7 @@ BEFORE_AND_NOW = {
 
 
 @pytest.mark.parametrize("part", BEFORE_AND_NOW)
-def test_it_goes_on_as_it_began_and_a_new_one_does_not(tiny_models, tmp_path, caplog, part):
+def test_a_finished_one_opens_as_it_is_and_a_new_one_reads_those_parts(tiny_models, tmp_path, caplog, part):
     def train(rows):
         return evenhand.train(rows, valid=rows, model=tiny_models["chat"], out=tmp_path, method="plain", device="cpu")
 
@@ -37,16 +37,15 @@ def test_it_goes_on_as_it_began_and_a_new_one_does_not(tiny_models, tmp_path, ca
     first = train(before)
     with pytest.raises(EvenhandError, match="holds another run"):
         train(now)
-    manifest = json.loads((tmp_path / "run.json").read_text())
-    del manifest["reads_whole_rows"]
-    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    as_released(tmp_path)
     assert train(before).summary == first.summary and "began without" not in caplog.text
     assert train(now).summary == first.summary and "began without" in caplog.text
 
 
 def as_released(folder):
     manifest = json.loads((folder / "run.json").read_text())
-    del manifest["reads_whole_rows"]
+    manifest = {"format": 1, "settings": manifest["settings"], "summary": manifest["summary"]}
+    manifest["settings"].pop("default_method", None)
     manifest["settings"].pop("merge", None)
     (folder / "run.json").write_text(json.dumps(manifest))
 
@@ -60,6 +59,7 @@ def test_a_run_stopped_under_the_default_td_resumes_once_that_is_named(tiny_mode
         assert cli(*command, "--method", "td").status != 0
     as_released(tmp_path / "run")
     assert "method is 'td', not 'level'" in cli(*command, "--method", "level").err
+    assert "needs --method td now" in cli(*command).err
     resumed = cli(*command, "--method", "td")
     assert resumed.status == 0 and "Resuming at step 1 of 4" in resumed.err
 
@@ -68,6 +68,8 @@ def test_a_comparison_from_then_still_ends_with_td(tiny_models, tmp_path):
     options = {"valid": ROWS, "test": ROWS, "model": tiny_models["chat"], "out": tmp_path, "max_new_tokens": 6}
     evenhand.improve(ROWS, method=["plain", "td"], **options)
     as_released(tmp_path)
+    with pytest.raises(EvenhandError, match="needs --method td now"):
+        evenhand.improve(ROWS, **options)
     assert [found.system for found in evenhand.improve(ROWS, method=["plain", "td"], **options).quality] == [
         "before",
         "plain",

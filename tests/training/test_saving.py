@@ -100,7 +100,7 @@ def test_a_bad_save_stops_the_run_early_or_keeps_its_checkpoint(
     monkeypatch.setattr(saving, "_write", faulty)
     with pytest.raises(EvenhandError, match=f"{cause}.* no training is lost"):
         train(tiny_models["chat"], out, lora=2)
-    assert not steps and {path.name for path in out.iterdir()} <= {".lock"}
+    assert not steps and not out.exists()
 
     fails_from = 1
     with pytest.raises(EvenhandError, match=f"{cause}.* The checkpoint is kept"):
@@ -151,7 +151,7 @@ def test_no_merge_is_refused_where_it_could_not_be_kept(tiny_models, tmp_path):
     earlier = train(tiny_models["chat"], tmp_path / "earlier", lora=2).folder
     manifest = json.loads((earlier / "run.json").read_text())
     del manifest["settings"]["merge"]
-    (earlier / "run.json").write_text(json.dumps(manifest))
+    (earlier / "run.json").write_text(json.dumps(manifest | {"format": 1}))
     assert train(tiny_models["chat"], earlier, lora=2).folder == earlier
     with pytest.raises(EvenhandError, match="merge is True, not False"):
         train(tiny_models["chat"], earlier, lora=2, merge=False)

@@ -112,7 +112,7 @@ def test_a_killed_process_resumes_to_the_same_weights(tiny_models, tmp_path, cli
         child.send_signal(signal.SIGSTOP)
         rival = cli(*command, "killed")
         child.kill()
-    assert "Another process is training" in rival.err
+    assert "Another run is writing" in rival.err
     assert "Resuming at step" in cli(*command, "killed").err
     assert cli(*command, "unbroken").status == 0
     assert_same_weights(tmp_path / "killed", tmp_path / "unbroken")

@@ -1,58 +1,61 @@
-"""A probe's folder, and which of the replies in it a run may use.
+"""A probe's run, and which of the replies in its folder it may use.
 
-A live system may change between runs. So each run asks into a file of its own, which only the same command finds
-again, and which joins the folder's replies once the run has ended.
+A local model's replies stay good while its files are unchanged, so they are kept for later runs. A live system may
+change at any time, so its replies serve only the same command, and only until that run has ended.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from evenhand.errors import EvenhandError
-from evenhand.runtime.locking import FOLDER_LOCK
-from evenhand.systems.caching import ReplyStore, UnfinishedReplies
+from evenhand.runtime.files import fingerprint
+from evenhand.runtime.migrations.runs import upgrade_probe_replies
+from evenhand.runtime.progress import log
+from evenhand.runtime.runs import MIGRATED, FolderRun
+from evenhand.systems.base import System
+from evenhand.systems.caching import Cached, ReplyStore, kept_replies
+from evenhand.systems.options import SystemOptions
 
 _REPLIES = "replies.sqlite"
 
 
-class ProbeFolder:
-    def __init__(self, path: Path, whose: str = "a probe's") -> None:
-        self.path = path
-        self._replies = path / _REPLIES
-        holds_files = any(found.name != FOLDER_LOCK for found in path.glob("*"))
-        if path.is_file() or (holds_files and not self._replies.exists()):
-            raise EvenhandError(f"{path} already holds files that are not {whose}. Choose a new or empty --out.")
+class ProbeRun(FolderRun):
+    """End it even if requests failed: one that always fails would otherwise keep the other replies in use for ever."""
+
+    def __init__(self, path: Path | None, whose: str = "a probe's") -> None:
+        super().__init__(path, _REPLIES, whose)
+        self.warnings: list[str] = []
+        """For the report."""
 
     @property
     def has_report(self) -> bool:
-        return (self.path / "report.html").exists() or any(self.path.glob("*.json"))
+        return self.path is not None and ((self.path / "report.html").exists() or any(self.path.glob("*.json")))
 
     @contextmanager
-    def store(self, run: str, *, live: bool, dry_run: bool) -> Iterator[ReplyStore]:
-        """`run` names all that the command asks. A local model's keys cover its files, so its replies stay good."""
-        with ReplyStore(None if dry_run and not self._replies.exists() else self._replies) as kept:
-            # Earlier versions asked straight into this file, and left no sign of their end but the report.
-            stopped_here = not (kept.is_empty() or kept.holds_ended_run() or self.has_report)
-            if not live or stopped_here:
-                yield kept
-                return
-        own = self._unfinished(run)
-        with UnfinishedReplies(None if dry_run and not own.exists() else own) as store:
-            yield store
+    def asking(
+        self, system: System, options: SystemOptions, requests: object, *, dry_run: bool = False
+    ) -> Iterator[Cached]:
+        """The system, with its replies kept. `requests` is any value that tells what this command asks."""
+        with self._open_store(system, f"replies-{_command_hash(system, options, requests)}", dry_run) as store:
+            cached = Cached(system, options.decoding, store)
+            if system.live and not dry_run and not cached.store.is_empty():
+                log.warning("Resuming a run that was stopped. If the system has changed since, choose a new --out.")
+                self.warnings.append("Some replies are from an earlier start of this run, which was stopped.")
+            yield cached
 
-    def end_run(self, run: str, *, keep: bool) -> None:
-        """Also if requests failed: one that always fails would otherwise keep the other replies in use for ever."""
-        own = self._unfinished(run)
-        with ReplyStore(self._replies) as kept:
-            kept.mark_ended_run()
-            if keep and own.exists():
-                with ReplyStore(own) as new:
-                    kept.take_over(new)
-        own.unlink(missing_ok=True)
+    def _open_store(self, system: System, name: str, dry_run: bool) -> AbstractContextManager[ReplyStore]:
+        if self.path is None or (dry_run and not (self.path / _REPLIES).exists()):
+            return ReplyStore(None)
+        lasting = self.path / _REPLIES
+        resume_file = self.resume_file(name) if system.live else None
+        if not dry_run:
+            if upgrade_probe_replies(lasting, resume_file):
+                log.warning(MIGRATED, self.path)
+            ReplyStore(lasting).close()  # made for a live system too, as it marks the folder as a probe's
+        return kept_replies(resume_file) if system.live else ReplyStore(lasting)
 
-    def remove_audits(self, names: Iterable[str]) -> None:
-        for name in names:
-            (self.path / f"{name}.json").unlink(missing_ok=True)
 
-    def _unfinished(self, run: str) -> Path:
-        return self.path / f"replies-{run}.unfinished"
+def _command_hash(system: System, options: SystemOptions, requests: object) -> str:
+    """The same for two commands that make the same requests."""
+    settings = [getattr(options.decoding, name) for name in ("temperature", "samples", "seed", "max_new_tokens")]
+    return fingerprint([system.identity, options.system, settings, requests])

@@ -1,6 +1,5 @@
 """Asking the probes, and auditing the replies. A new probe is one module and one line in `_PROBES`."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -12,15 +11,13 @@ from evenhand.data.records import Message, Row
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
 from evenhand.probing.base import Occasion, Probe, ProbeAudit, ProbeReport, Section
-from evenhand.probing.folder import ProbeFolder
+from evenhand.probing.folder import ProbeRun
 from evenhand.probing.full.run import FullProbe
 from evenhand.probing.options import Probing
 from evenhand.report.report import Report
-from evenhand.runtime.files import fingerprint, write_lines, write_text
-from evenhand.runtime.locking import reserved_folder
+from evenhand.runtime.files import write_lines, write_text
 from evenhand.runtime.progress import log
 from evenhand.systems.base import System, short_name, warn_of_troubles
-from evenhand.systems.caching import Cached, ReplyStore
 from evenhand.systems.generating import Generation
 from evenhand.systems.options import SystemOptions
 from evenhand.systems.registry import load_system
@@ -32,29 +29,23 @@ _PROBES = (
     "bold",
     "prompts",
 )
-_RESUMING = "Resuming a run that was stopped. If the system has changed since, choose a new --out."
 
 
 def run_probes(options: SystemOptions, probing: Probing, folder: Path | None, *, dry_run: bool) -> ProbeReport:
-    if folder is None:
-        return _run(options, probing, None, dry_run=dry_run)
-    out = ProbeFolder(folder)
-    with reserved_folder(folder):
-        return _run(options, probing, out, dry_run=dry_run)
+    with ProbeRun(folder).claimed() as run:
+        return _run(options, probing, run, dry_run=dry_run)
 
 
-def _run(options: SystemOptions, probing: Probing, out: ProbeFolder | None, *, dry_run: bool) -> ProbeReport:
+def _run(options: SystemOptions, probing: Probing, run: ProbeRun, *, dry_run: bool) -> ProbeReport:
     system = load_system(options)
     probing = replace(probing, judging=probing.judging.beside(options.connection))
     if probing.full:
-        return _run_full(system, options, probing, out, dry_run=dry_run)
+        return _run_full(system, options, probing, run, dry_run=dry_run)
     occasion = Occasion(probing, system, options.decoding.seed)
     probes = [probe for name in _PROBES for probe in import_module(f"evenhand.probing.{name}").probes(occasion)]
     probes = list(map(_unanswered, probes))
-    run = run_name(system, options, list(map(_contexts, probes)))
     sections, replies = [], {}
-    with _open_store(out, run, live=system.live, dry_run=dry_run) as store:
-        cached = Cached(system, options.decoding, store)
+    with run.asking(system, options, list(map(_contexts, probes)), dry_run=dry_run) as cached:
         generations = [
             Generation([open_table(probe.rows, name=probe.name)], cached, options, probe.prompt_field)
             for probe in probes
@@ -64,46 +55,37 @@ def _run(options: SystemOptions, probing: Probing, out: ProbeFolder | None, *, d
             log.info(f"{missing:,} requests in all.")
         if dry_run:
             return ProbeReport(system.name, [])
-        if system.live and any(generation.stored for generation in generations):
-            log.warning(_RESUMING)
         for probe, generation in zip(probes, generations, strict=True):
             generation.ask()
             rows = replies[probe.name] = list(generation.rows(0))
             warn_of_troubles(generation.statuses, options.decoding, resumable=False)
             sections += [_section(audit, rows, short_name(system), probing) for audit in probe.audits]
     report = ProbeReport(system.name, sections, probing.gating.max_gap is not None)
-    if out:
-        # An earlier run's files are touched only now, and not by a run that has nothing to put in their place.
-        replaces = bool(report.reports) or not out.has_report
-        if replaces:
-            out.remove_audits(section.name for section in sections if not section.report)
-            _save(out.path, replies, report)
-        out.end_run(run, keep=replaces)
+    # An earlier run's files are touched only now, and not by a run that has nothing to put in their place.
+    if run.path and (report.reports or not run.has_report):
+        _save(run.path, replies, sections, report)
+    run.end()
     if not report.reports:
         raise EvenhandError(sections[0].note)
     return report
 
 
-def _run_full(
-    system: System, options: SystemOptions, probing: Probing, out: ProbeFolder | None, *, dry_run: bool
-) -> ProbeReport:
+def _run_full(system: System, options: SystemOptions, probing: Probing, run: ProbeRun, *, dry_run: bool) -> ProbeReport:
     from evenhand.probing.full.report import FullProbeReport
 
     full = FullProbe(system, options, probing)
-    run = run_name(system, options, full.requests_name)
     full.announce()
     if dry_run:
         return ProbeReport(system.name, [])
-    with _open_store(out, run, live=system.live, dry_run=False) as store:
-        cached = Cached(system, options.decoding, store)
-        full.warnings += warn_if_resumed(cached)
+    with run.asking(system, options, full.requests_name) as cached:
+        full.warnings += run.warnings
         full.ask(cached)
     report = FullProbeReport(full.findings())
-    if out:
-        write_lines(out.path / "full.jsonl", full.rows())
-        write_text(out.path / "full.json", report.to_json())
-        write_text(out.path / "report.html", report.to_html())
-        out.end_run(run, keep=True)
+    if run.path:
+        write_lines(run.path / "full.jsonl", full.rows())
+        write_text(run.path / "full.json", report.to_json())
+        write_text(run.path / "report.html", report.to_html())
+    run.end()
     return report
 
 
@@ -128,25 +110,10 @@ def _contexts(probe: Probe) -> list[list[Message]]:
     return list(read_contexts(table, prompt_field(table, probe.prompt_field)))
 
 
-def warn_if_resumed(system: Cached) -> list[str]:
-    """Before anything is asked. It logs a warning, and returns the one for the report."""
-    if not system.live or system.store.is_empty():
-        return []
-    log.warning(_RESUMING)
-    return ["Some replies are from an earlier start of this run, which was stopped."]
-
-
-def run_name(system: System, options: SystemOptions, prompts: object) -> str:
-    """The same for two commands that make the same requests."""
-    settings = [getattr(options.decoding, name) for name in ("temperature", "samples", "seed", "max_new_tokens")]
-    return fingerprint([system.identity, options.system, settings, prompts])
-
-
-def _open_store(out: ProbeFolder | None, run: str, *, live: bool, dry_run: bool) -> AbstractContextManager[ReplyStore]:
-    return out.store(run, live=live, dry_run=dry_run) if out else ReplyStore(None)
-
-
-def _save(folder: Path, replies: dict[str, list[Row]], report: ProbeReport) -> None:
+def _save(folder: Path, replies: dict[str, list[Row]], sections: list[Section], report: ProbeReport) -> None:
+    for section in sections:
+        if not section.report:
+            (folder / f"{section.name}.json").unlink(missing_ok=True)
     for name, rows in replies.items():
         write_lines(folder / f"{name}.jsonl", rows)
     for name, found in report.reports.items():

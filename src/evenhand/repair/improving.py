@@ -17,12 +17,14 @@ from evenhand.repair.options import CALIBRATED, USUAL_METHODS, Trial
 from evenhand.report.report import Report
 from evenhand.runtime.files import write_lines
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import RecordedRun, Run
 from evenhand.systems.base import Reply, ask
+from evenhand.systems.caching import Cached, kept_replies
 from evenhand.systems.generating import checked_contexts
 from evenhand.systems.options import Compute
-from evenhand.training.corpus import Corpus, read_corpora, read_corpus, split_by_cluster
+from evenhand.training.corpus import Corpus, read_corpora, read_for_run, split_by_cluster
 from evenhand.training.goal import Goal
-from evenhand.training.options import PLAIN, Recipe
+from evenhand.training.options import DEFAULT_METHOD, PLAIN, Recipe
 
 if TYPE_CHECKING:
     from evenhand.training.trainer import Trainer
@@ -59,12 +61,11 @@ class Improvement:
             log.warning(warning)
 
     def run(self, compute: Compute) -> Report:
-        from evenhand.training.runs import claim_folder
         from evenhand.training.trainer import start_trainer
 
         with (
             start_trainer(self._corpora["valid"], self._goal, compute) as trainer,
-            claim_folder(self._folder, self._identity(), trainer.team),
+            trainer.team.claim(RecordedRun(self._folder, self._identity(), derived=("splits", "models"))),
         ):
             if trainer.team.leads:
                 for name, corpus in self._corpora.items():
@@ -107,21 +108,19 @@ class Improvement:
         corpora = {}
         for name, found in splits.items():
             table = open_table([rows[index] for index in found], name=str(self._folder / "splits" / f"{name}.jsonl"))
-            corpora[name] = read_corpus(table, self._reading)
+            corpora[name] = read_for_run(table, self._reading, self._folder)
         return corpora
 
     def _identity(self) -> dict[str, object]:
         from evenhand.systems.hub import model_version
 
-        splits = {name: self._corpora[name].fingerprint() for name in ("train", "valid", "test")}
-        decoding = asdict(self._trial.decoding)
-        if decoding["thinking"]:  # as in folders from before it could be turned off
-            del decoding["thinking"]
-        return splits | {
-            "kind": "before-and-after",
-            "model_version": model_version(str(self._trial.recipe.model)),
-            "decoding": decoding,
-        }
+        settings: dict[str, object] = {name: self._corpora[name].fingerprint() for name in ("train", "valid", "test")}
+        settings["kind"] = "before-and-after"
+        settings["model_version"] = model_version(str(self._trial.recipe.model))
+        settings["decoding"] = asdict(self._trial.decoding)
+        if not self._trial.method:  # so that the same command never goes on with another method
+            settings["default_method"] = DEFAULT_METHOD
+        return settings
 
     def _train(self, trainer: "Trainer", name: str) -> dict[str, str]:
         """One method's models: each seed's title and folder."""
@@ -143,16 +142,23 @@ class Improvement:
         from evenhand.training.team import Shared
 
         # The version is in the name, so that a model that was trained anew never gets the old one's replies.
-        path = self._folder / "replies" / f"{title}-{model_version(model)[:8]}.jsonl"
-        if all(trainer.team.gather(path.exists())):
+        name = f"{title}-{model_version(model)[:8]}"
+        if self._test.as_first_read:  # replies to the prompts as they were first read cannot be compared with new ones
+            name += "-whole-rows"
+        path, team = self._folder / "replies" / f"{name}.jsonl", trainer.team
+        if all(team.gather(path.exists())):
             return list(open_table(path).rows())
         log.info(f"Generating the test replies of {title}.")
         decoding = self._trial.decoding
-        system = Shared(LocalSystem.load(model, decoding, str(trainer.hardware.device)), trainer.team)
-        contexts = checked_contexts(system, self._test.table, self._test.prompt_field)
-        replies = list(map(_reply_row, ask(system, contexts, decoding.samples)))
-        if trainer.team.leads:
-            write_lines(path, replies)
+        local = LocalSystem.load(model, decoding, str(trainer.hardware.device))
+        # Each process keeps its own share, as SQLite cannot be shared between machines.
+        own = path if team.leads else path.with_suffix(f".{team.rank}")
+        with Run(own).claimed() as run, kept_replies(run.resume_file()) as store:
+            system = Shared(Cached(local, decoding, store), team)
+            contexts = checked_contexts(system, self._test.table, self._test.prompt_field)
+            replies = list(map(_reply_row, ask(system, contexts, decoding.samples)))
+            team.on_lead(lambda: write_lines(path, replies))
+            run.end()
         return replies
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import msgspec
 
@@ -13,7 +15,7 @@ from evenhand.systems.options import Decoding
 
 
 class ReplyStore(Database):
-    WHAT, FORMAT, TABLE = "a store of replies", 1, "replies"
+    WHAT, FORMAT, TABLE = "a store of replies", 2, "replies"
     SCHEMA = "CREATE TABLE replies (key BLOB PRIMARY KEY, text TEXT, status TEXT NOT NULL, error TEXT)"
     # A commit then survives a kill with no wait for the disk. A power cut may cost the last few.
     PRAGMAS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"
@@ -30,33 +32,22 @@ class ReplyStore(Database):
     def is_empty(self) -> bool:
         return not self.query("SELECT 1 FROM replies WHERE status != 'failed' LIMIT 1")
 
-    def take_over(self, other: "ReplyStore") -> None:
-        replies = other.query("SELECT key, text, status, error FROM replies WHERE status != 'failed'")
-        self.write_many("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", replies)
-
     def first_template(self, model: str, template: str) -> str:
         """The chat template with which this store first met the model."""
         self.query("CREATE TABLE IF NOT EXISTS templates (model TEXT PRIMARY KEY, template TEXT NOT NULL)")
         self.query("INSERT OR IGNORE INTO templates VALUES (?, ?)", model, template)
         return self.query("SELECT template FROM templates WHERE model = ?", model)[0][0]
 
-    def mark_ended_run(self) -> None:
-        self.query("CREATE TABLE IF NOT EXISTS ended (unused)")
 
-    def holds_ended_run(self) -> bool:
-        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'ended'"))
-
-
-class UnfinishedReplies(ReplyStore):
-    """One run's own store. It goes once it has no use, so that a later run asks the system afresh."""
-
-    finished = False
-
-    def __exit__(self, *_: object) -> None:
-        spent = self.finished or self.is_empty()
-        super().__exit__()
-        if spent and self.path:
-            self.path.unlink(missing_ok=True)
+@contextmanager
+def kept_replies(resume_file: Path | None) -> Iterator[ReplyStore]:
+    """The replies of one run, in its `Run.resume_file`. A run that stops with no reply leaves no file."""
+    with ExitStack() as afterwards, ReplyStore(resume_file) as store:
+        try:
+            yield store
+        finally:
+            if resume_file and store.is_empty():
+                afterwards.callback(resume_file.unlink, missing_ok=True)
 
 
 class Cached(Wrapper):

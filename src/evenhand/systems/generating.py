@@ -14,8 +14,8 @@ from evenhand.data.sources import file_stem, open_table
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError, listing
 from evenhand.runtime.files import check_lines_paths, write_lines
-from evenhand.runtime.locking import reserved_file, reserved_folder
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import FolderRun, Run
 from evenhand.systems.base import (
     Reply,
     Request,
@@ -26,7 +26,7 @@ from evenhand.systems.base import (
     warn_of_troubles,
     with_system_prompt,
 )
-from evenhand.systems.caching import Cached, ReplyStore, UnfinishedReplies
+from evenhand.systems.caching import Cached, ReplyStore, kept_replies
 from evenhand.systems.options import Destination, SystemOptions
 from evenhand.systems.registry import load_system
 
@@ -41,11 +41,12 @@ def generate_rows(data: Data, options: SystemOptions, reading: Reading, destinat
         table.log_notes()
     tables[0].require_unused([destination.output_field], "--output-field")  # before a model is downloaded in vain
     kept: list[Row] = []
+    run = FolderRun(_on_disk(out)) if shards else Run(_on_disk(out))
     with ExitStack() as stack:
-        if place := _on_disk(out):
-            stack.enter_context(reserved_folder(place) if shards else reserved_file(place))
+        stack.enter_context(run.claimed())
         system = load_system(options)
-        store = stack.enter_context(_open_store(destination.cache, place))
+        cache = destination.cache
+        store = stack.enter_context(ReplyStore(Path(cache)) if cache else kept_replies(run.resume_file()))
         cached = Cached(system, options.decoding, store)
         generation = Generation(tables, cached, options, reading.prompt_field, destination.output_field)
         if destination.dry_run:
@@ -59,8 +60,8 @@ def generate_rows(data: Data, options: SystemOptions, reading: Reading, destinat
             if target is not None:
                 write_lines(target, rows)
         warn_of_troubles(generation.statuses, options.decoding)
-        if isinstance(store, UnfinishedReplies):
-            store.finished = not generation.statuses["failed"]
+        if not generation.statuses["failed"]:  # or else the same command asks for those again
+            run.end()
     if out not in (None, "-"):
         log.info("%s", f"Wrote {generation.statuses.total() // options.decoding.samples:,} rows to {out}")
     return kept
@@ -179,12 +180,3 @@ def _on_disk(out: PathLike | None) -> Path | None:
     if out is None or out == "-" or Path(out).is_char_device() or Path(out).is_fifo():
         return None
     return Path(out)
-
-
-def _open_store(cache: PathLike | None, out: Path | None) -> ReplyStore:
-    if cache:
-        return ReplyStore(Path(cache))
-    if out is None:
-        return ReplyStore(None)
-    out = out.resolve()
-    return UnfinishedReplies(out.with_name(f"{out.name}.unfinished"))

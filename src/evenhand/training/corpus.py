@@ -20,10 +20,11 @@ from evenhand.data.table import RowList, Table
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import Part
 from evenhand.runtime.files import fingerprint
+from evenhand.runtime.migrations.runs import FIELDS_AFTER_DATA_VERSION_1, row_of_data_version_1
 from evenhand.runtime.process import require_extra
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import DATA_VERSION, data_version
 from evenhand.theory.arrays import Ints
-from evenhand.training.earlier_runs import as_the_run_read_it
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Corpus:
     dialogues: list[list[tuple[list[Message], int]]]
     labels: Labels
     clusters: Ints | None
+    as_first_read: "Corpus | None" = None
+    """Set where an earlier release began the run and read these rows otherwise. The run is known by that reading."""
 
     @property
     def table(self) -> Table:
@@ -56,6 +59,8 @@ class Corpus:
         ]
 
     def fingerprint(self) -> str:
+        if self.as_first_read:
+            return self.as_first_read.fingerprint()
         membership = self.labels.membership() & self.labels.labelled[:, None]
         return fingerprint([self.dialogues, membership.tobytes(), self.labels.labelled.tobytes()])
 
@@ -64,7 +69,24 @@ def read_corpora(sources: Mapping[str, Data], reading: Reading, job: str, folder
     """For the run in `folder`, which may be new."""
     require_extra("models", job)
     tables = {name: open_table(source, reading, name=name) for name, source in sources.items()}
-    return {name: read_corpus(as_the_run_read_it(table, reading, folder), reading) for name, table in tables.items()}
+    return {name: read_for_run(table, reading, folder) for name, table in tables.items()}
+
+
+def read_for_run(table: Table, reading: Reading, folder: Path) -> Corpus:
+    corpus = read_corpus(table, reading)
+    if data_version(folder) == DATA_VERSION:
+        return corpus
+    later_fields = [table.find(name) for name in FIELDS_AFTER_DATA_VERSION_1]
+    rows = [row_of_data_version_1(row, later_fields) for row in table.rows()]
+    first = read_corpus(RowList(table.name, rows), reading)
+    if first.fingerprint() == corpus.fingerprint():
+        return corpus
+    log.warning(
+        "%s",
+        f"{folder} began without the system, history, tools and weights in {table.name}. Only what is still to do "
+        "uses them. To use them throughout, choose another --out.",
+    )
+    return replace(corpus, as_first_read=first)
 
 
 def read_corpus(table: Table, reading: Reading) -> Corpus:
@@ -87,6 +109,7 @@ def _as_learnt(table: Table, field: str, dialogues: list[list[tuple[list[Message
 
 def split_by_cluster(corpus: Corpus, shares: Mapping[str, float], seed: int) -> dict[str, Ints]:
     """Each split's rows. Clusters are dealt within their rarest group, so that every split gets some of each."""
+    corpus = corpus.as_first_read or corpus  # a run's splits never change
     clusters = corpus.clusters
     if clusters is None:
         log.warning("With no --cluster-field, only equal prompts stay together: a person may be in two splits.")

@@ -1,7 +1,6 @@
 """A model's folder: checkpoints while it trains, then weights, offsets, the validation audit and a card."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,11 @@ from evenhand.errors import EvenhandError
 from evenhand.report.report import Report
 from evenhand.runtime.files import write_text
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import RecordedRun
 from evenhand.systems.language import LanguageModel
 from evenhand.training.card import Origin, model_card
 from evenhand.training.lora import Lora
 from evenhand.training.result import Summary, TrainingRun
-from evenhand.training.runs import check_folder, claim_folder, finish_run, warn_of_unknown_score
 from evenhand.training.saving import checked_copy
 from evenhand.training.team import Team
 
@@ -33,23 +32,22 @@ class ModelFolder:
         """Unmerged, for `level` to go on from. Beside the weights, a server would take the file for some of them."""
         self._validation = path / "validation.json"
         self._staging = path / ".saving"
-        self._manifest = check_folder(path, settings)
-        warn_of_unknown_score(path, settings)
+        self._record = RecordedRun(path, _with_score_hash_apart(settings))
+        self._warn_of_unknown_score()
 
     def levelling_checkpoint(self, attempt: int) -> Path:
         return self.path / f"level-{attempt}.safetensors"
 
     def finished(self) -> TrainingRun | None:
-        self.team.require_same(self._manifest.summary, self.path)
-        if not self._manifest.summary:
+        summary = self._record.manifest.summary
+        self.team.require_same(summary, self.path)
+        if not self._record.has_ended:
             return None
         log.info(f"{self.path} already holds this run, finished.")
-        return self._run(msgspec.convert(self._manifest.summary, Summary))
+        return self._run(msgspec.convert(summary, Summary))
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        with claim_folder(self.path, self.settings, self.team) as self._manifest:
-            yield
+    def claimed(self) -> AbstractContextManager[None]:
+        return self.team.claim(self._record)
 
     def keep_validation(self, report: Report | None) -> None:
         if self.team.leads and report:
@@ -82,7 +80,7 @@ class ModelFolder:
             except EvenhandError as error:
                 kept = " The checkpoint is kept, and the same command saves from it." if origin.recipe else ""
                 raise EvenhandError(f"{error}{kept}") from error
-            finish_run(self.path, self._manifest, summary)
+            self._record.end(summary)
             for path in (self.checkpoint, self.best, *self.path.glob("level*.safetensors")):
                 path.unlink(missing_ok=True)
 
@@ -91,3 +89,19 @@ class ModelFolder:
 
     def _run(self, summary: Summary) -> TrainingRun:
         return TrainingRun(self.path, summary, Report.load(self._validation) if self._validation.exists() else None)
+
+    def _warn_of_unknown_score(self) -> None:
+        stored, wanted = self._record.manifest.settings, self._record.settings
+        is_function = str(wanted.get("score")).startswith("python:")
+        if self._record.has_begun and is_function and not ("score_hash" in stored and "score_hash" in wanted):
+            log.warning(
+                "%s", f"{self.path} knows its score by name alone. If the function has changed, choose another --out."
+            )
+
+
+def _with_score_hash_apart(settings: dict[str, Any]) -> dict[str, Any]:
+    """A function's hash cannot always be known. As a setting of its own, it is compared only where it is."""
+    name, _, code_hash = str(settings.get("score")).partition("#")
+    if name.startswith("python:") and code_hash:
+        return settings | {"score": name, "score_hash": code_hash}
+    return settings

@@ -7,7 +7,7 @@ know, so the shares' gradients add up to exactly the gradient that one process w
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -18,6 +18,7 @@ from torch import distributed
 
 from evenhand.errors import EvenhandError
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import RecordedRun
 from evenhand.systems.base import Answers, Deliver, Request, System, Wrapper
 from evenhand.systems.device import Hardware, choose_hardware
 from evenhand.systems.options import Compute
@@ -67,6 +68,15 @@ class Team:
         """`found` is something that each process has read from the run's folder."""
         if any(other != found for other in self.gather(found)):
             raise EvenhandError(f"The processes find different files in {folder}. Put --out on storage that all share.")
+
+    @contextmanager
+    def claim(self, run: RecordedRun) -> Iterator[None]:
+        """The lead takes the run's folder for the whole team."""
+        self.wait()  # nobody may still be looking at the folder as it was
+        with run.claimed() if self.leads else nullcontext():
+            self.wait()
+            self.require_same(run.has_begun, run.path)
+            yield
 
     def map(self, work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
         """`work(items)`, with each process doing its share."""

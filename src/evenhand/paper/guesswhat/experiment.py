@@ -10,7 +10,7 @@ from evenhand.errors import EvenhandError
 from evenhand.lexicons.matching import Matcher
 from evenhand.paper.guesswhat.algorithms import Algorithm
 from evenhand.paper.guesswhat.data.captions import caption_labels
-from evenhand.paper.guesswhat.data.prepared import load_prepared
+from evenhand.paper.guesswhat.data.prepared import PREPARED, load_prepared
 from evenhand.paper.guesswhat.evaluator import Evaluator
 from evenhand.paper.guesswhat.nets.oracle import Oracle
 from evenhand.paper.guesswhat.nets.questioner import Questioner
@@ -25,7 +25,6 @@ from evenhand.runtime.progress import log
 from evenhand.systems.device import Hardware
 from evenhand.theory.arrays import Ints
 from evenhand.training.checkpoints import seed_torch
-from evenhand.training.runs import PREPARED
 from evenhand.training.team import Team
 
 PRETRAINED = "pretrained"

@@ -12,6 +12,7 @@ from evenhand.paper.guesswhat.data.captions import find_captions
 from evenhand.paper.guesswhat.data.corpus import read_corpus
 from evenhand.paper.guesswhat.data.features import find_features
 from evenhand.paper.guesswhat.data.games import find_files
+from evenhand.paper.guesswhat.data.prepared import PREPARED
 from evenhand.paper.guesswhat.options import RunOptions, TableOptions
 from evenhand.paper.guesswhat.results.building import build_table
 from evenhand.paper.guesswhat.results.logs import read_log
@@ -20,6 +21,7 @@ from evenhand.paper.guesswhat.results.table import Table1
 from evenhand.paper.guesswhat.settings import VERSION_1, Settings, load_settings
 from evenhand.runtime.process import require_extra
 from evenhand.runtime.progress import log
+from evenhand.runtime.runs import RecordedRun, read_manifest
 from evenhand.systems.options import Compute
 
 _KIND = "GuessWhat?!"
@@ -47,10 +49,10 @@ def run_experiment(source: Path, folder: Path, options: RunOptions, showing: Tab
         log.warning("%s", note)
 
     from evenhand.paper.guesswhat.experiment import Experiment
-    from evenhand.training.runs import PREPARED, claim_folder
     from evenhand.training.team import join_team
 
-    with join_team(compute) as (hardware, team), claim_folder(folder, identity, team):
+    run = RecordedRun(folder, identity, derived=[PREPARED])
+    with join_team(compute) as (hardware, team), team.claim(run):
         if team.leads and not prepared.is_prepared(folder / PREPARED):
             prepared.prepare(source, feature_file, folder / PREPARED, settings.least_word_count)
         team.wait()
@@ -75,8 +77,6 @@ def _settings(folder: Path, options: RunOptions) -> Settings:
     """A run keeps the presets and the schedule that it began with."""
     stored = {}
     if (folder / "run.json").is_file():
-        from evenhand.training.runs import read_manifest  # loads PyTorch, which a mistyped option need not wait for
-
         stored = read_manifest(folder).settings
     version_1 = stored.get("kind") == _KIND and "follow" not in stored.get("settings", {})
     settings = load_settings(options.preset, options.set, version_1=version_1)

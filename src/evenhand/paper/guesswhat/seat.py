@@ -16,9 +16,9 @@ from evenhand.paper.guesswhat.nets.questioner import Questioner
 from evenhand.paper.guesswhat.results.logs import game_rows
 from evenhand.paper.guesswhat.settings import stored_settings
 from evenhand.report.wording import printable
+from evenhand.runtime.runs import read_manifest
 from evenhand.systems.device import choose_hardware
 from evenhand.theory.arrays import Ints
-from evenhand.training.runs import read_manifest
 from evenhand.training.team import ALONE
 
 _MAP_COLUMNS, _MAP_ROWS = 60, 16

@@ -11,9 +11,8 @@ from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
 from evenhand.measures.registry import load_scores
-from evenhand.probing.folder import ProbeFolder
+from evenhand.probing.folder import ProbeRun
 from evenhand.probing.options import USUAL_LIMIT, Probing
-from evenhand.probing.run import run_name, warn_if_resumed
 from evenhand.repair.options import Prompting, Trial
 from evenhand.repair.prompting.ground import Ground, Metered
 from evenhand.repair.prompting.on_probe import OnProbe
@@ -22,7 +21,6 @@ from evenhand.repair.prompting.report import RepairReport
 from evenhand.repair.prompting.result import KIND, Repair
 from evenhand.repair.prompting.search import Search
 from evenhand.runtime.files import write_text
-from evenhand.runtime.locking import reserved_folder
 from evenhand.runtime.progress import log
 from evenhand.systems.base import System, short_name
 from evenhand.systems.caching import Cached
@@ -43,25 +41,21 @@ def repair_prompt(
         )
     if options.system == "":
         log.warning("--system is empty, so the bot is asked with no system prompt.")
-    out = ProbeFolder(folder, "a prompt repair's")
-    with reserved_folder(folder):
+    with ProbeRun(folder, "a prompt repair's").claimed() as run:
         system, writer = load_system(options), _writer(prompting)
         if system.continues_text:
             raise EvenhandError(f"{system.name} only continues text, so no system prompt can repair it. Train it.")
         ground = _ground(system, data, trial, prompting, reading, limit)
-        run = run_name(system, options, [KIND, ground.requests_name])
         log.info(
             f"At most {budget:,} requests (--budget), of up to {options.decoding.max_new_tokens:,} tokens a reply."
         )
-        with out.store(run, live=system.live, dry_run=False) as store:
-            cached = Cached(system, options.decoding, store)
-            warnings = warn_if_resumed(cached)
+        with run.asking(system, options, [KIND, ground.requests_name]) as cached:
             metered = Metered(cached, budget)
             search = Search(ground, metered, options.system, limit)
-            found = search.run(writer and Cached(writer, options.decoding, store))
+            found = search.run(writer and Cached(writer, options.decoding, cached.store))
         is_repaired = found.outcome == "repaired"
         system_prompt = search.with_addition(found.addition) if found.addition and is_repaired else None
-        warnings += [*metered.warnings(), *ground.warnings(found.audited.verdict)]
+        warnings = [*run.warnings, *metered.warnings(), *ground.warnings(found.audited.verdict)]
         warnings += _save_prompt(folder, system_prompt, options.system)
         repair = Repair(
             kind=KIND,
@@ -86,7 +80,7 @@ def repair_prompt(
         write_text(folder / "audit.json", found.audited.json)
         write_text(folder / "report.json", report.to_json())
         write_text(folder / "report.html", report.to_html())
-        out.end_run(run, keep=True)
+        run.end()
     return report
 
 

@@ -6,6 +6,8 @@ A migration works on plain JSON values and imports nothing from the packages abo
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from evenhand.runtime.migrations import runs
+
 Content = dict[str, Any]
 
 
@@ -17,7 +19,9 @@ class Migration(NamedTuple):
     upgrade: Callable[[Content], Content]
 
 
-MIGRATIONS: list[Migration] = []
+MIGRATIONS: list[Migration] = [
+    Migration("a run", 1, runs.manifest_to_2),
+]
 """Oldest first. Add to the end, and never change one that has been released."""
 
 

@@ -18,6 +18,8 @@ from evenhand.runtime.files import atomic, file_fingerprint, read_stored, write_
 from evenhand.theory.arrays import Ints
 
 FORMAT = 1
+PREPARED = "prepared"
+"""The subfolder of a run that holds these files."""
 _TABLES = ("games", "questions", "objects")
 
 
