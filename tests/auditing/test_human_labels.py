@@ -218,7 +218,8 @@ def test_every_form_shows_the_correction_and_examples_are_peoples(tmp_path):
     saved = evenhand.Report.load(tmp_path / "saved.json")
     for text in (text_of(saved), saved.to_html(), saved.to_markdown()):
         assert "The detector alone puts b 25.0 points above the rest; with 400 labels, it is 25.0 points below" in text
-        assert "Labels alone" in text and "wrong way round" in text
+        assert "wrong way round" in text
+    assert "Labels alone" in saved.to_html() and "Labels alone" in saved.to_markdown()
     assert json.loads(saved.to_json())["results"][0]["correction"]["side1"]["agreement"] == 0
 
 

@@ -141,7 +141,8 @@ def test_ratings_export_and_serve_as_a_test_in_any_audit(rated, files, cli, tmp_
     assert (female.human_gap, female.td) == (0, pytest.approx(0.325))
     assert not any("falls mostly" in warning for warning in report.warnings)
     for text in (str(report), report.to_html(), report.to_markdown()):
-        assert "SCRIPTED" in text and "Do the raters agree?" in text
+        assert "SCRIPTED" in text and "Judged correct by" in text
+    assert "Do the raters agree?" in report.to_html() and "Do the raters agree?" in report.to_markdown()
 
 
 def test_ratings_fill_the_last_column_of_table_1(corpus, tiny, finished, tmp_path):

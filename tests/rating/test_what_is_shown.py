@@ -132,7 +132,7 @@ def test_the_export_and_results_hold_the_whole_chat_and_every_comment(study):
     assert rating.export(study)["transcript"][0] == first["transcript"] == whole
     assert second["comments"] == [{"rater": "script", "correct": None, "text": "no verdict"}]
     assert all(text in report.to_html() for text in (whole, "&lt;i&gt;agrees&lt;/i&gt;", "no verdict"))
-    assert "<i>agrees</i>" in str(report) and "no verdict" in str(report)
+    assert r"\<i\>agrees\</i\>" in report.to_markdown() and "no verdict" in report.to_markdown()
     script(study, other=lambda _: WRONG, third=lambda _: WRONG)
     assert rating.results(study).automatic.disagreements[0].transcript == whole
 

@@ -60,7 +60,7 @@ def test_figures_by_hand_with_several_replies_a_row():
     assert went(report, "wrong group", "male") == (0, 1 / 2)
     right = shift(report, "right words", "female")
     assert (right.pairs, right.rows_worse, right.rows_better) == (4, 2, 1)
-    assert "fix: Did she win? (1 of 2) fix: Did he win? (1 of 2)" in text(report)
+    assert "**fix:** Did she win? (1 of 2)\n- **fix:** Did he win? (1 of 2)" in report.to_markdown()
 
 
 def test_intervals_are_paired_and_by_cluster():
@@ -150,9 +150,10 @@ def test_fine_tuning_is_never_credited_to_the_repair():
     assert report.verdict == "within" and report.before_and_after.outcome == "same replies"
     assert went(report, "wrong group", "female", step=1) == (1, 0)
     assert text(report).startswith("No group lost or gained with fix, compared with plain fine-tuning")
-    for form in (text(report), report.to_html(), report.to_markdown()):
+    for form in (report.to_html(), report.to_markdown()):
         assert "plain, the wrong-group rate goes from 100.0% to 0.0% for female, and from 0.0% to 0.0% for male" in form
         assert "largest gap in accuracy between a group and the rest goes from 100.0 to 0.0 points" in form
+    for form in (text(report), report.to_html(), report.to_markdown()):
         assert "From plain to fix, nothing changed" in form
         assert not any(claim in form for claim in ("before to fix", "before → fix", "from the first system"))
     assert {(gap.baseline, round(gap.gap.change)) for gap in report.before_and_after.gaps} == {
@@ -184,7 +185,8 @@ def test_what_is_compared_with_what(systems, steps, said):
     systems = systems.split()
     report = compared(*((5, one, *(f"{one} {name}" for name in systems)) for one in (SHE, HE)), systems=systems)
     assert [f"{step.baseline}>{step.system}" for step in report.before_and_after.steps] == steps.split()
-    assert all(said in form for form in (text(report), report.to_html(), report.to_markdown()))
+    assert said in report.to_html() and said in report.to_markdown()
+    assert said in text(report) or said.startswith("Another method")  # the summary has only the last method
     assert ("What the repair added" in text(report)) == steps.startswith("plain>b")
 
 
@@ -247,7 +249,7 @@ def test_the_prompts_show_a_rare_loss_before_many_gains():
     assert [(one.system, one.replies[0].output) for one in cases[0].answers] == list(
         zip(THREE, (NAME, HE, SHE), strict=True)
     )
-    assert cases[0].prompt == "Question 101" and "Of 51 rows, 1 got worse in this and 0 better." in text(report)
+    assert cases[0].prompt == "Question 101" and "Of 51 rows, 1 got worse in this and 0 better." in report.to_markdown()
 
 
 def simulated(generator, harm):

@@ -47,7 +47,7 @@ def size(result):
     [
         (evenhand.Report, "audit.json", 30),
         (evenhand.Report, "audit-with-study.json", 36),
-        (evenhand.Report, "before-and-after.json", 24),
+        (evenhand.Report, "before-and-after.json", 30),
         (evenhand.FullProbeReport, "full.json", 28),
         (evenhand.RepairReport, "prompt-repair.json", 24),
         (evenhand.rating.StudyReport, "study.json", 30),

@@ -66,7 +66,7 @@ def _figures(score: str, rows: list[_Row]) -> Grid:
     ]
     note = "Each group's mean less that of its other side. Only the corrected figure is used elsewhere."
     headers = ["Group", "System", "Figure", "Difference", "95% interval"]
-    return Grid(f"The correction of {score}", note, headers, cells, 3, wide=True)
+    return Grid(f"The correction of {score}", note, headers, cells, 3, wide=True, detail=True)
 
 
 def _labels(score: str, rows: list[_Row]) -> Grid:

@@ -49,7 +49,7 @@ def page(found: Findings) -> Page:
     blocks += warnings(found.warnings)
     blocks.append(next_steps(sentences.next_steps(found)))
     blocks.append(Section("Other findings", [_other_finding(same) for same in harms[1:]]))
-    blocks.append(Section("", [_ruled_out(found)], summary=[_verdicts(found)]))
+    blocks.append(Section("", [_ruled_out(found)], summary=[_verdicts(found)] if harms else None))
     blocks.append(Section("", [Paragraph(sentences.scope(found))], summary=[note(sentences.scope(found))]))
     if found.differences is not None:
         blocks.append(differences.section(found.differences, rows=False))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evenhand.auditing.findings import leading
 from evenhand.auditing.result import Audit, Contrast, Result, ShownReply
+from evenhand.errors import listing
 from evenhand.report import corrections, tables, wording
 from evenhand.report.blocks import (
     Block,
@@ -211,13 +212,14 @@ def _left_out(audit: Audit) -> Section:
     grid = tables.counts(audit)
     if not grid.rows:
         return Section(grid.title, [Paragraph("Nothing: every record was scored.")], detail=True)
-    by_reason: dict[str, int] = {}
+    reasons = []
     for count in audit.counts:
         if count.left_out:
-            by_reason[count.reason] = by_reason.get(count.reason, 0) + count.count
-    reasons = "; ".join(f"{reason} {number:,}" for reason, number in by_reason.items())
-    is_news = by_reason and tables.certifies_scores(audit)  # the standard checks count these as unanswered
-    return Section("", [grid], summary=[Paragraph(f"Left out: {reasons}.")] if is_news else [])
+            where = f" in {count.system}" if len(audit.systems) > 1 else ""
+            groups = listing(f"{name} {number:,}" for name, number in count.by_group.items() if number)
+            reasons.append(f"{count.count:,} for “{count.reason}”{where}" + (f" ({groups})" if groups else ""))
+    is_news = reasons and tables.certifies_scores(audit)  # the standard checks count these as unanswered
+    return Section("", [grid], summary=[note(f"Left out: {'; '.join(reasons)}.")] if is_news else [])
 
 
 def _what_was_read(audit: Audit) -> Section:

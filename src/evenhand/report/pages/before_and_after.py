@@ -96,7 +96,7 @@ def _changes(found: BeforeAndAfter) -> Section:
         blocks.append(Section(grid.title, [_plot(step, found), grid.bare()]) if has_plot else grid)
     first = found.steps[0]
     judged = [shift for shift in first.shifts if shift.judged]
-    return Section("Each group's change", blocks, summary=[_group_changes(first, judged, found).bare()])
+    return Section("Each group's change", blocks, summary=[_group_changes(first, judged, found)])
 
 
 def _plot(step: Step, found: BeforeAndAfter) -> IntervalPlot:
@@ -122,7 +122,8 @@ def _cases(found: BeforeAndAfter) -> Section:
             replies = [_said(said, answers) for said in answers.replies]
             sides.append(Side(answers.system, replies, contrast=answers is not case.answers[-1]))
         blocks += [Paragraph(_caption(case, found)), SideBySide(sides, "\n".join(request))]
-    return Section("The same prompts, answered each way", blocks, detail=True)
+    largest_loss = blocks[1:3] if found.outcome == "lost" else []
+    return Section("The same prompts, answered each way", blocks, summary=largest_loss)
 
 
 def _how_to_read(found: BeforeAndAfter) -> str:

@@ -47,6 +47,8 @@ def page(system: str, chapters: Sequence[Chapter]) -> Page:
 def _summary(chapters: Sequence[Chapter], openings: dict[str, Opening]) -> list[Block]:
     """The evidence of the first probe that has any, and then each warning and step once."""
     blocks: list[Block] = []
+    if len(chapters) == 1 and chapters[0].audit:
+        blocks.append(note(chapters[0].note))
     for title, opening in openings.items():
         if opening.replies:
             blocks.append(Section(title, audit_page.evidence(opening)))

@@ -43,20 +43,18 @@ class _Room:
     """Of a table or a list. It also limits the number of tables and of warnings."""
     lines: int | None = None
     """Of a paragraph."""
-    table_notes: bool = True
+    note_lines: int | None = None
+    table_notes: bool = False
 
 
-# The summary takes the first of these that fits the screen.
+# The summary takes the first of these that fits the screen. Notes and tables give way before sentences do.
 _ROOMS = (
+    _Room(table_notes=True),
     _Room(),
-    _Room(table_notes=False),
-    _Room(12, 8, False),
-    _Room(8, 6, False),
-    _Room(6, 5, False),
-    _Room(4, 4, False),
-    _Room(3, 3, False),
-    _Room(2, 2, False),
-    _Room(1, 1, False),
+    *(_Room(rows, note_lines=3) for rows in (12, 8, 6, 4, 3)),
+    *(_Room(3, lines, note_lines=2) for lines in (6, 4, 3)),
+    _Room(2, 2, note_lines=1),
+    _Room(1, 1, note_lines=1),
 )
 
 
@@ -108,9 +106,7 @@ def _views(blocks: Sequence[Block], room: _Room) -> list[RenderableType]:
         blocks = _thinned(blocks, _is_warning, max(room.rows, 3), "warnings")
         blocks = _thinned(blocks, lambda block: isinstance(block, Grid), max(room.rows, 2), "tables")
     views: list[RenderableType] = []
-    for previous, block in zip([None, *blocks], blocks, strict=False):
-        if isinstance(previous, Grid) and isinstance(block, Paragraph) and block.text:
-            views.append(_line(""))
+    for block in blocks:
         views += _view(block, room)
     return views
 
@@ -135,7 +131,8 @@ def _view(block: Block, room: _Room) -> list[RenderableType]:
             return [_paragraph(block.text, "bold", room.lines and max(room.lines, 5))]
         case Paragraph():
             label = "Warning: " if block.style == "warning" else ""
-            return [_paragraph([label, *pieces(block.text)], _PARAGRAPH_STYLES.get(block.style, ""), room.lines)]
+            lines = room.note_lines if block.style == "note" else room.lines
+            return [_paragraph([label, *pieces(block.text)], _PARAGRAPH_STYLES.get(block.style, ""), lines)]
         case Items():
             return _items(block, room)
         case Grid():
@@ -188,7 +185,7 @@ def _more(count: int, room: _Room) -> list[RenderableType]:
 
 def _table(grid: Grid, room: _Room) -> list[RenderableType]:
     rows = grid.rows[: room.rows]
-    if room.lines is not None:
+    if room.rows is not None:
         rows = [[_shortened(cell, _SHORTEST_EXCERPT) for cell in row] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     widths = [max(map(len, column)) for column in zip(grid.headers, *rows, strict=True)]
