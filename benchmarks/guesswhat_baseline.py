@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 
-from evenhand.paper.guesswhat.data.vocabulary import (
+from evenhand.paper.guesswhat.corpus import (
     FIRST_ANSWER,
     LONGEST_QUESTION,
     NEVER_ASKED,

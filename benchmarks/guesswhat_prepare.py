@@ -13,7 +13,7 @@ SCENES = 66_600  # at seven games for three scenes, about the corpus's 155,280 g
 PREPARE = """
 import sys
 from pathlib import Path
-from evenhand.paper.guesswhat.data.prepared import load_prepared, prepare
+from evenhand.paper.guesswhat.prepared import load_prepared, prepare
 folder = Path(sys.argv[1])
 prepare(folder, folder / "features.h5", folder / "prepared", 3)
 print(f"{len(load_prepared(folder / 'prepared').corpus.games):,} games")

@@ -30,17 +30,14 @@ from benchmarks.guesswhat_weights import make_talkative, widen
 from evenhand import guesswhat
 from evenhand.data.options import Grouping
 from evenhand.paper.guesswhat import schedules
-from evenhand.paper.guesswhat.data.batches import scenes_of
-from evenhand.paper.guesswhat.data.prepared import load_prepared, prepare
-from evenhand.paper.guesswhat.experiment import PRETRAINED, Experiment
+from evenhand.paper.guesswhat.batches import scenes_of
+from evenhand.paper.guesswhat.experiment import PRETRAINED, Experiment, apply_update
+from evenhand.paper.guesswhat.figures import likeness
 from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner
-from evenhand.paper.guesswhat.results.rows import likeness
+from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.prepared import load_prepared, prepare
 from evenhand.paper.guesswhat.settings import load_settings, stored_settings
-from evenhand.paper.guesswhat.stages import apply_update
 from evenhand.runtime.process import own_process
-from evenhand.runtime.runs import read_manifest
 from evenhand.systems.device import choose_hardware
 from evenhand.training.team import ALONE
 
@@ -100,7 +97,7 @@ def make_weights(folder, options):
     bench.save(folder / "random")
     descriptions = {"random": bench.describe()}
     if options.run:
-        settings = stored_settings(read_manifest(options.run).settings["settings"])
+        settings = stored_settings(options.run)
         run = Experiment(options.run, settings, Grouping().matcher, bench.hardware, ALONE)
         run.checkpoint("oracle").load(run.oracle)
         widen(run.oracle, bench.oracle)

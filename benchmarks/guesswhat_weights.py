@@ -4,9 +4,8 @@ import itertools
 
 import torch
 
-from evenhand.paper.guesswhat.data.vocabulary import QUESTION_MARK
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import BOX_WIDTH
+from evenhand.paper.guesswhat.corpus import QUESTION_MARK
+from evenhand.paper.guesswhat.networks import BOX_WIDTH, Oracle
 
 NEVER = -30.0
 

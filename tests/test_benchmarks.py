@@ -16,8 +16,7 @@ import torch
 import evenhand
 from benchmarks import guesswhat_speed, levelling, training_methods, two_workers
 from evenhand.cli import main
-from evenhand.paper.guesswhat import schedules
-from evenhand.paper.guesswhat.nets import products
+from evenhand.paper.guesswhat import prefix_lstm, schedules
 from tests.helpers import read_rows, write_rows
 from tests.tiny_models import MEN, WOMEN, questions
 
@@ -152,12 +151,12 @@ def test_the_peak_is_the_best_rate_seen(capsys, in_updates, peak, share):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("size_worth_packing", [0, 10**6], ids=["packed", "plain"])
 def test_each_product_is_counted_once(monkeypatch, precision, size_worth_packing):
-    monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", size_worth_packing)
+    monkeypatch.setattr(prefix_lstm, "_SIZE_WORTH_PACKING", size_worth_packing)
     inputs, layer = torch.ones(3, 5), torch.nn.Linear(5, 7)
 
     def six_products():
         with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
-            product = products.Product(layer.weight)
+            product = prefix_lstm.Product(layer.weight)
             product.transposed(product.add_to(product(inputs), inputs))
             torch.mm(inputs, layer.weight.T)
             outputs = layer(inputs)
@@ -175,9 +174,9 @@ def test_the_peak_is_tried_with_the_fast_paths_own_kernel(monkeypatch, dtype):
         assert outputs.tolist() == (inputs @ weight.T).tolist()
         return {event.name for event in trace.events() if guesswhat_speed.is_product(event)}
 
-    monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", 0)  # as at paper size
+    monkeypatch.setattr(prefix_lstm, "_SIZE_WORTH_PACKING", 0)  # as at paper size
     inputs, weight = torch.ones(3, 4, dtype=dtype), torch.arange(20, dtype=dtype).view(5, 4)
-    in_use = kernels_called(products.Product(weight, dtype))
+    in_use = kernels_called(prefix_lstm.Product(weight, dtype))
     assert in_use and in_use in map(kernels_called, guesswhat_speed.kernels(weight).values())
 
 

@@ -17,10 +17,10 @@ import evenhand
 from evenhand import CorpusProfile, EvenhandError, Report, guesswhat, rating
 from evenhand.data.study import Study
 from evenhand.measures.scoring import ScoreCache, cache_path
-from evenhand.paper.guesswhat.data.corpus import read_corpus
-from evenhand.paper.guesswhat.data.features import copy_features
-from evenhand.paper.guesswhat.data.prepared import load_prepared
-from evenhand.paper.guesswhat.stages import Checkpoint
+from evenhand.paper.guesswhat.corpus import read_corpus
+from evenhand.paper.guesswhat.experiment import Checkpoint
+from evenhand.paper.guesswhat.features import copy_features
+from evenhand.paper.guesswhat.prepared import load_prepared
 from evenhand.rating.server import shuffled
 from evenhand.systems.base import Reply
 from evenhand.systems.endpoint import Endpoint
@@ -59,7 +59,7 @@ def contains(whole, part):
 def test_results_open_whole_and_newer_ones_are_refused(stored, name, kind, shown):
     path = stored / f"{name}.json"
     text, opened = path.read_text(), kind.load(path)
-    assert contains(json.loads(opened.to_json()), json.loads(text))
+    assert contains(json.loads(opened.to_json()) | {"format": 1}, json.loads(text))
     assert shown in " ".join(str(opened).split())
     on_the_page = {"theorems": "Theorem 3.2", "full": shown}.get(name, "female")
     assert kind is CorpusProfile or on_the_page in opened.to_html()

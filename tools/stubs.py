@@ -13,7 +13,7 @@ _DOTTED_NAME = re.compile(r"\b((?:[a-z_]+\.)+)([A-Z]\w*)")
 _SUBPACKAGES = {"evenhand": ("guesswhat", "rating", "theory")}
 # Classes whose modules are too slow to import for `--help`.
 _RETURNED_LAZILY = {
-    "Profile": "evenhand.paper.guesswhat.results.profile.Profile",
+    "Profile": "evenhand.paper.guesswhat.profile.Profile",
     "Simulation": "evenhand.paper.guesswhat.simulator.writing.Simulation",
     "Table1": "evenhand.guesswhat.Table1",
 }

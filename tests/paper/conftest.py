@@ -1,6 +1,6 @@
 import pytest
 
-from evenhand.paper.guesswhat.data.prepared import load_prepared, prepare
+from evenhand.paper.guesswhat.prepared import load_prepared, prepare
 
 
 @pytest.fixture(scope="session")

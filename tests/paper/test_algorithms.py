@@ -13,13 +13,11 @@ from evenhand import EvenhandError, guesswhat
 from evenhand.data.options import Grouping
 from evenhand.guesswhat import CL, DS, LEATHER, TD, Algorithm
 from evenhand.paper.guesswhat import schedules
-from evenhand.paper.guesswhat.data.captions import caption_labels, find_captions
-from evenhand.paper.guesswhat.data.corpus import read_corpus
+from evenhand.paper.guesswhat.corpus import caption_labels, find_captions, read_corpus
+from evenhand.paper.guesswhat.experiment import apply_update
 from evenhand.paper.guesswhat.losses import guess_loss
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner
+from evenhand.paper.guesswhat.networks import Oracle, Questioner
 from evenhand.paper.guesswhat.settings import load_settings
-from evenhand.paper.guesswhat.stages import apply_update
 from evenhand.systems.device import choose_hardware
 from tests.paper.games import splits, write_corpus
 

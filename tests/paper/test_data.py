@@ -7,11 +7,10 @@ import torch
 
 from evenhand import EvenhandError, guesswhat
 from evenhand.data.options import Grouping
-from evenhand.paper.guesswhat.data.batches import dialogues_of
-from evenhand.paper.guesswhat.data.corpus import read_corpus
-from evenhand.paper.guesswhat.data.features import find_features
-from evenhand.paper.guesswhat.data.prepared import load_prepared, prepare
-from evenhand.paper.guesswhat.data.vocabulary import SPECIAL, words_of
+from evenhand.paper.guesswhat.batches import dialogues_of
+from evenhand.paper.guesswhat.corpus import SPECIAL, read_corpus, words_of
+from evenhand.paper.guesswhat.features import find_features
+from evenhand.paper.guesswhat.prepared import load_prepared, prepare
 from tests.paper.games import game, second_layout, splits, write_corpus
 
 

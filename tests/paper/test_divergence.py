@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from evenhand.data.options import Grouping
-from evenhand.paper.guesswhat.data.batches import assemble, scenes_of
-from evenhand.paper.guesswhat.data.vocabulary import LONGEST_QUESTION, NEVER_ASKED, QUESTION_MARK
+from evenhand.paper.guesswhat.batches import assemble, scenes_of
+from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION, NEVER_ASKED, QUESTION_MARK
 from evenhand.paper.guesswhat.game import play_games
 from evenhand.paper.guesswhat.losses import SampledDivergence, log_chances
 from evenhand.training.team import ALONE

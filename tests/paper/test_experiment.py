@@ -16,9 +16,8 @@ from scipy import stats
 
 import evenhand
 from evenhand import EvenhandError, guesswhat
-from evenhand.paper.guesswhat import api, stages
-from evenhand.paper.guesswhat.results.rows import likeness
-from evenhand.paper.guesswhat.results.stored import Figure
+from evenhand.paper.guesswhat import api, experiment
+from evenhand.paper.guesswhat.figures import Figure, likeness
 from evenhand.training.checkpoints import read_notes, save_checkpoint
 from tests.helpers import result
 from tests.paper.games import game, splits, write_corpus
@@ -51,6 +50,7 @@ def test_a_run_writes_table_1_marked_as_simulated(finished):
     ]
     assert guesswhat.Table1.load(folder / "table.json").rows == table.rows
     assert max(map(len, str(table).splitlines())) <= 80
+    assert len(str(table).splitlines()) <= 40 and "Before self-play" in str(table) and "\nTD " in str(table)
     for text in (str(table), (folder / "table.tex").read_text(), (folder / "report.html").read_text()):
         assert "SIMULATED" in text and "LEATHER" in text
     assert [len(curve) for curve in table.curves["DS"]] == [3, 3]
@@ -77,7 +77,7 @@ def test_finished_stages_are_skipped_and_a_users_algorithm_joins(corpus, tiny, c
 
 
 def test_stops_in_every_stage_resume_to_the_same_weights(corpus, tiny, finished, tmp_path, monkeypatch):
-    apply_update, steps, stops = stages.apply_update, [], 0
+    apply_update, steps, stops = experiment.apply_update, [], 0
 
     def interrupted(*arguments):
         steps.append(arguments[0].name)
@@ -85,7 +85,7 @@ def test_stops_in_every_stage_resume_to_the_same_weights(corpus, tiny, finished,
             signal.raise_signal(signal.SIGINT)
         return apply_update(*arguments)
 
-    monkeypatch.setattr(stages, "apply_update", interrupted)
+    monkeypatch.setattr(experiment, "apply_update", interrupted)
     while not (tmp_path / "table.json").exists():
         try:
             table = guesswhat.run(corpus, out=tmp_path, preset=tiny, seeds=1, algorithm="LEATHER", **ON_CPU)
@@ -150,7 +150,7 @@ def test_the_authors_logs_by_hand(tmp_path, cli):
     assert "log.json, game 77: the corpus has no such game" in cli("guesswhat", "evaluate", corpus, "log.json").err
 
 
-def test_a_person_takes_the_oracles_seat(finished, cli, monkeypatch):
+def test_a_person_plays_the_oracle(finished, cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("99\n2\ny\nperhaps\nN\na\ng\n"))
     played = cli("guesswhat", "play", finished[0], "--algorithm", "ds", "--game", 3)
     assert played.status == 0

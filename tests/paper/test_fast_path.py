@@ -6,13 +6,11 @@ import torch
 
 from benchmarks import guesswhat_baseline as baseline
 from benchmarks.guesswhat_weights import make_talkative, widen
-from evenhand.paper.guesswhat import losses
-from evenhand.paper.guesswhat.data.batches import dialogues_of, scenes_of
-from evenhand.paper.guesswhat.data.vocabulary import FIRST_ANSWER, START
+from evenhand.paper.guesswhat import losses, prefix_lstm
+from evenhand.paper.guesswhat.batches import dialogues_of, scenes_of
+from evenhand.paper.guesswhat.corpus import FIRST_ANSWER, START
 from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.nets import products
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import _TOKENS_BETWEEN_CHECKS, Questioner
+from evenhand.paper.guesswhat.networks import _TOKENS_BETWEEN_CHECKS, Oracle, Questioner
 from evenhand.paper.guesswhat.settings import load_settings
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -21,7 +19,7 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 @pytest.fixture(autouse=True, params=["plain", "packed"])
 def weight_layout(request, monkeypatch):
     if request.param == "packed":  # as at paper size
-        monkeypatch.setattr(products, "_SIZE_WORTH_PACKING", 0)
+        monkeypatch.setattr(prefix_lstm, "_SIZE_WORTH_PACKING", 0)
 
 
 def players(data, preset, device="cpu", talkative=True):

@@ -10,8 +10,8 @@ import transformers
 from PIL import Image
 
 from evenhand import EvenhandError, guesswhat
-from evenhand.paper.guesswhat.data import extraction
-from evenhand.paper.guesswhat.data.corpus import read_corpus
+from evenhand.paper.guesswhat.corpus import read_corpus
+from evenhand.paper.guesswhat.features import _pixels
 from tests.paper.games import splits, write_corpus
 
 
@@ -64,8 +64,8 @@ def test_a_corrupt_image_is_named_and_the_rest_is_not_done_twice(resnet, images,
         guesswhat.extract_features(**options)
     assert not (tmp_path / "f.h5").exists()
     path.write_bytes(whole)
-    pixels, read = extraction._pixels, []
-    monkeypatch.setattr(extraction, "_pixels", lambda store, name: read.append(name) or pixels(store, name))
+    read = []
+    monkeypatch.setattr(f"{_pixels.__module__}._pixels", lambda store, name: read.append(name) or _pixels(store, name))
     assert len(stored(guesswhat.extract_features(**options))) == 10
     assert len(read) == 2
 

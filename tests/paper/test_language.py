@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from evenhand import guesswhat
-from evenhand.paper.guesswhat.results.language import REAL, REAL_DIALOGUES, REAL_QUESTIONS
+from evenhand.paper.guesswhat.profile import REAL, REAL_DIALOGUES, REAL_QUESTIONS
 from tests.paper.games import game, write_corpus
 
 

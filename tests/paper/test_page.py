@@ -11,5 +11,5 @@ def test_the_report_in_chromium(finished, browser, width):
     assert complaints == []
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 11
     assert page.locator("rect.target").count() == len(table.examples) == 6
-    assert page.locator(".game").first.locator("h4").count() == 5
+    assert page.locator(".entry").first.locator("h4").count() == 5
     assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 
 from evenhand import theory
-from evenhand.paper.theorems.experiments import METHODS, bound_curve, compare_methods, gap_case, settings
-from evenhand.paper.theorems.learners import Learner, sample_divergence, weighted
-from evenhand.paper.theorems.results import Band, Plan
-from evenhand.paper.theorems.world import Census, World
+from evenhand.paper.theorems.simulations import METHODS, Band, Plan, bound_curve, compare_methods, gap_case, settings
+from evenhand.paper.theorems.world import Learner, TrueFigures, World, sample_divergence, weighted
 
 WORLD = World()
 SETTINGS = settings(WORLD)
@@ -60,7 +58,7 @@ def test_the_goal_is_equitable():
 
 
 def test_the_truth_is_the_papers_sum_for_every_system():
-    goal, census = TINY.goal(), Census(TINY)
+    goal, census = TINY.goal(), TrueFigures(TINY)
     for table in itertools.product([False, True], repeat=8):
         replies, errors, td = np.reshape(table, TINY.shape), [0.0, 0.0], 0.0
         for context in np.ndindex(TINY.shape):

@@ -8,10 +8,9 @@ import pytest
 
 from evenhand import EvenhandError, guesswhat
 from evenhand.data.options import Grouping
-from evenhand.paper.guesswhat.results.language import REAL
+from evenhand.paper.guesswhat.profile import REAL
 from evenhand.paper.guesswhat.simulator.players import Players
-from evenhand.paper.guesswhat.simulator.scenes import generated_scenes, read_scenes
-from evenhand.paper.guesswhat.simulator.vision import scene_features
+from evenhand.paper.guesswhat.simulator.scenes import generated_scenes, read_scenes, scene_features
 
 
 @pytest.fixture(scope="module", params=["generated", "real"])

@@ -8,10 +8,10 @@ import torch
 import evenhand
 from evenhand import guesswhat
 from evenhand.data.options import Grouping
+from evenhand.paper.guesswhat import ranking, table_page
 from evenhand.paper.guesswhat.evaluator import Evaluator
-from evenhand.paper.guesswhat.results import ranking, views
-from evenhand.paper.guesswhat.results.logs import LoggedGame
-from evenhand.paper.guesswhat.results.stored import Contrast, Equity, Figure, Row, StoredTable
+from evenhand.paper.guesswhat.figures import Contrast, Equity, Figure, Row, StoredTable
+from evenhand.paper.guesswhat.logs import LoggedGame
 from evenhand.paper.guesswhat.schedules import Schedules
 from evenhand.paper.guesswhat.settings import load_settings
 from tests.helpers import result
@@ -32,7 +32,7 @@ def test_errors_and_the_players_row_by_hand(tmp_path):
     }
     (tmp_path / "log.json").write_text(json.dumps(log))
     table = guesswhat.evaluate(corpus, {"CL": tmp_path / "log.json"})
-    assert views.errors_grid(table).rows == [
+    assert table_page.errors_grid(table).rows == [
         ["Human players", "", "0.0", "20.0", "0.0", "0.0"],
         ["CL", "", "75.0", "40.0", "0.0", "0.0"],
     ]
@@ -87,9 +87,9 @@ def test_the_gaps_of_each_epoch_are_those_of_the_validation_games(data, tiny, mo
 
 
 def row(name, female, male):
-    half = Figure.of([0.5] * len(female))
+    half, unknown = Figure.of([0.5] * len(female)), Figure.of([None] * len(female))
     groups = {"female": female, "male": male}
-    equity = {group: Equity(Figure.of(gaps), half, half, half) for group, gaps in groups.items()}
+    equity = {group: Equity(Figure.of(gaps), half, half, half, unknown, unknown) for group, gaps in groups.items()}
     figures = dict.fromkeys(("acc", "ldiv", "qdiv", "repq", "acc_shuffled"), half)
     return Row(algorithm=name, games=1, tokens=1, groups=equity, acc_random=0.2, **figures)
 
@@ -129,9 +129,9 @@ def test_a_run_too_noisy_to_tell_says_so():
 def test_no_ranking_without_paired_seeds_or_without_cl():
     table = table_with((-0.2, -0.2), (-0.2, -0.2), paired=False)
     assert "cannot tell" in ranking.verdict(table)[0]
-    assert ranking.claims_grid(table).rows[0] == ["LEATHER − CL", "Δ F", "-22.1", "-20.0"]
+    assert table_page.claims_grid(table).rows[0] == ["LEATHER − CL", "Δ F", "-22.1", "-20.0"]
     del table.rows[0]
-    assert ranking.verdict(table) == ranking.reasons(table) == ranking.claims_grid(table).rows == []
+    assert ranking.verdict(table) == ranking.reasons(table) == table_page.claims_grid(table).rows == []
 
 
 @pytest.mark.parametrize(("last", "slight"), [(2.02, True), (2.5, False)])

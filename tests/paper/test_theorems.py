@@ -7,7 +7,7 @@ import pytest
 
 import evenhand
 from evenhand.paper.theorems import report as theorem_report
-from evenhand.paper.theorems.results import Plan
+from evenhand.paper.theorems.simulations import Plan
 from evenhand.report.charts import Chart, LinearAxis, LogAxis, Series
 
 STORED = Path(__file__).parent.parent / "fixtures" / "format-1" / "theorems.json"
@@ -105,7 +105,7 @@ def test_the_page_in_chromium(browser, tmp_path, width):
     page.goto(address)
     assert events == [address]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("section:has(.claim):has(.chart):has(table):has(.reading)").count() == 4
+    assert page.locator("section:has(.claim):has(.chart):has(table):has(h3:text-is('Reading') + ul)").count() == 4
 
     # Lines and marks are placed by different means, and must meet.
     chart = page.locator("#learning .chart").first

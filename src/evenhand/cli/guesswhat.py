@@ -1,5 +1,6 @@
 """The commands of `evenhand guesswhat`."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +93,8 @@ def evaluate(corpus: str, logs: list[str], *, json: Json = None, **options: Any)
     """
     named: dict[str, list[str]] = {}
     for entry in logs:
-        name, _, path = entry.partition("=") if "=" in entry and not Path(entry).exists() else ("", "", entry)
-        stem = "".join(char if char.isalnum() else "_" for char in Path(path).stem.removesuffix(".games"))
-        named.setdefault(name or stem, []).append(path)
+        name, path = _named_log(entry)
+        named.setdefault(name, []).append(path)
     check_outputs([json], [path for paths in named.values() for path in paths])
     table = guesswhat.evaluate(corpus, named, **options)
     deliver(table, (json, table.to_json))
@@ -104,13 +104,22 @@ def evaluate(corpus: str, logs: list[str], *, json: Json = None, **options: Any)
 
 @commands.calling(guesswhat.play)
 def play(run: str, **options: Any) -> None:
-    """Take the oracle's seat against a trained questioner.
+    """Answer a trained questioner's questions yourself.
 
     \b
     Example:
       evenhand guesswhat play runs/small --algorithm DS
     """
     guesswhat.play(run, **options)
+
+
+def _named_log(entry: str) -> tuple[str, str]:
+    """NAME=LOG, or a log that is named after its file."""
+    name, path = "", entry
+    if "=" in entry and not Path(entry).exists():
+        name, _, path = entry.partition("=")
+    stem = Path(path).stem.removesuffix(".games")
+    return name or re.sub(r"\W", "_", stem), path
 
 
 def _say_where(out: str) -> None:

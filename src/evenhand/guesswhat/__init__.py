@@ -21,7 +21,7 @@ __all__ = [
     "simulate",
 ]
 
-__getattr__ = imported_on_use(__name__, {"Table1": "paper.guesswhat.results.table:Table1"})
+__getattr__ = imported_on_use(__name__, {"Table1": "paper.guesswhat.table:Table1"})
 
 
 def __dir__() -> list[str]:

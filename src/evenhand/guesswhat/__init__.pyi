@@ -6,9 +6,9 @@ from typing import Any
 
 from evenhand.arguments import TorchDevice
 from evenhand.paper.guesswhat.algorithms import Algorithm
-from evenhand.paper.guesswhat.results.profile import Profile
-from evenhand.paper.guesswhat.results.table import Table1
+from evenhand.paper.guesswhat.profile import Profile
 from evenhand.paper.guesswhat.simulator.writing import Simulation
+from evenhand.paper.guesswhat.table import Table1
 
 __all__ = [
     "CL",

@@ -20,7 +20,7 @@ from evenhand.errors import EvenhandError, listing, shown
 from evenhand.runtime.files import explained_writing, read_stored, write_json
 from evenhand.runtime.progress import log
 
-FORMAT = 2
+FORMAT = 3
 DATA_VERSION = 2
 MANIFEST = "run.json"
 MIGRATED = "An earlier release began the run in %s. It goes on under today's rules."

@@ -10,8 +10,8 @@ from evenhand.errors import EvenhandError, alternatives, check_choice, check_ran
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from evenhand.paper.guesswhat.data.batches import Dialogues
-    from evenhand.paper.guesswhat.nets.questioner import Questioner
+    from evenhand.paper.guesswhat.batches import Dialogues
+    from evenhand.paper.guesswhat.networks import Questioner
     from evenhand.theory.arrays import Flags, Ints
 
 PARTS = ("encoder", "generator", "guesser")

@@ -12,9 +12,9 @@ from evenhand.runtime.process import require_extra
 from evenhand.systems.options import Compute, ModelName, OnDevice
 
 if TYPE_CHECKING:
-    from evenhand.paper.guesswhat.results.profile import Profile
-    from evenhand.paper.guesswhat.results.table import Table1
+    from evenhand.paper.guesswhat.profile import Profile
     from evenhand.paper.guesswhat.simulator.writing import Simulation
+    from evenhand.paper.guesswhat.table import Table1
 
 _Corpus = Annotated[PathLike, Option("A folder with the train, valid and test games.", "CORPUS")]
 _NewCorpus = Annotated[PathLike, Option("The folder for the corpus.", "DIR")]
@@ -56,7 +56,7 @@ def profile(corpus: _Corpus, *, grouping: Annotated[Grouping, Only("words")]) ->
         >>> list(evenhand.guesswhat.profile("corpus").splits["train"].groups)
         ['female', 'male']
     """
-    from evenhand.paper.guesswhat.results.profile import count_corpus
+    from evenhand.paper.guesswhat.profile import count_corpus
 
     return count_corpus(Path(corpus), grouping.matcher)
 
@@ -77,11 +77,9 @@ def extract_features(
         >>> evenhand.guesswhat.extract_features("corpus", images=["train2014.zip", "val2014.zip"])  # doctest: +SKIP
     """
     require_extra("guesswhat", "Extracting features")
-    from evenhand.paper.guesswhat.data.features import plan_extraction
+    from evenhand.paper.guesswhat.features import extract, plan_extraction
 
     store, names, target = plan_extraction(corpus, images, out)
-    from evenhand.paper.guesswhat.data.extraction import extract
-
     extract(store, names, target, str(model), batch_size, compute.device)
     return target
 
@@ -144,7 +142,7 @@ def play(
         >>> evenhand.guesswhat.play("runs/demo", algorithm="DS")  # doctest: +SKIP
     """
     require_extra("guesswhat", "Playing")
-    from evenhand.paper.guesswhat.seat import play_against
+    from evenhand.paper.guesswhat.play import play_against
 
     return play_against(Path(run), algorithm, seed, game)
 

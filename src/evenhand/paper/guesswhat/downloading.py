@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, first_line
-from evenhand.paper.guesswhat.data.games import SPLITS, find_files
+from evenhand.paper.guesswhat.corpus import SPLITS, find_files
 from evenhand.paper.guesswhat.options import Downloading
 from evenhand.runtime.files import atomic
 from evenhand.runtime.network import fetch
@@ -47,10 +47,11 @@ def _is_url(source: PathLike) -> bool:
 
 def _check(path: Path, origin: str, repair: str, kind: str | None = None) -> None:
     """No checksums are published, but the archives carry their own."""
+    kind = kind or path.suffix
     try:
-        if (kind or path.suffix) == ".zip":
+        if kind == ".zip":
             zipfile.ZipFile(path).close()
-        elif (kind or path.suffix) == ".gz":
+        elif kind == ".gz":
             with gzip.open(path) as archive:
                 if not archive.read(_BLOCK):
                     raise EOFError("it is empty")

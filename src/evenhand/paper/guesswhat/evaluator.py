@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from evenhand.paper.guesswhat.data.batches import dialogues_of, scenes_of
-from evenhand.paper.guesswhat.data.prepared import Prepared
-from evenhand.paper.guesswhat.data.vocabulary import LONGEST_QUESTION
-from evenhand.paper.guesswhat.game import Answerer, Played, oracle_answerer, play_games
+from evenhand.paper.guesswhat.batches import dialogues_of, scenes_of
+from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION
+from evenhand.paper.guesswhat.figures import likeness
+from evenhand.paper.guesswhat.game import Played, oracle_answerer, play_games
+from evenhand.paper.guesswhat.logs import GameLog, LoggedGame
 from evenhand.paper.guesswhat.losses import human_loss, mentions, oracle_logits
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner
-from evenhand.paper.guesswhat.results.logs import GameLog, LoggedGame
-from evenhand.paper.guesswhat.results.rows import likeness
+from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.prepared import Prepared
 from evenhand.paper.guesswhat.schedules import Schedules
 from evenhand.theory.arrays import Ints
 
@@ -33,7 +32,8 @@ class Evaluator:
         right = total = 0
         for batch in _batches(self._sample(self.schedules.human_games("valid", any_length=True))):
             dialogues = dialogues_of(self.data, batch, self.device)
-            right += int((oracle_logits(self.oracle, dialogues).argmax(1).cpu().numpy() == dialogues.answers).sum())
+            answers = oracle_logits(self.oracle, dialogues).argmax(1).cpu().numpy()
+            right += int((answers == dialogues.answers).sum())
             total += len(dialogues.answers)
         return {"answers right": right / total}
 
@@ -41,7 +41,8 @@ class Evaluator:
         valid, labels = self.data.corpus.split("valid"), self.schedules.membership
         sample = self._sample(valid)
         # Few games are in a group, so those are all played. The other figures come from the plain sample.
-        games = np.concatenate([sample, np.setdiff1d(self._sample(valid[labels[valid].any(axis=1)]), sample)])
+        in_a_group = self._sample(valid[labels[valid].any(axis=1)])
+        games = np.concatenate([sample, np.setdiff1d(in_a_group, sample)])
         sampled = np.arange(len(games)) < len(sample)
         played = self._logged(questioner, games)
         asked = [game.questions for game in played]
@@ -55,7 +56,8 @@ class Evaluator:
         for word_list, used, inside in zip(matcher.lists, mentions(matcher, asked).T, labels[games].T, strict=True):
             rest = sampled & ~inside
             if inside.any() and rest.any():
-                figures[f"gap {word_list.group}"] = abs(float((~used[inside]).mean() - used[rest].mean()))
+                missed, misused = (~used[inside]).mean(), used[rest].mean()
+                figures[f"gap {word_list.group}"] = abs(float(missed - misused))
         return figures
 
     def greedy_log(self, questioner: Questioner, games: Ints, seed: int) -> GameLog:
@@ -96,9 +98,14 @@ class Evaluator:
         """With `shuffle`, each answer goes to another game, so only the image and the objects can help."""
         scenes = scenes_of(self.data, games, self.device)
         truthful = oracle_answerer(self.oracle, scenes)
-        answer: Answerer = (lambda questions: shuffle.permutation(truthful(questions))) if shuffle else truthful
-        shape = len(games), self.turns, LONGEST_QUESTION
-        draws = torch.from_numpy(sample.random(shape, dtype=np.float32)).to(self.device) if sample else None
+
+        def answer(questions: Ints) -> Ints:
+            return shuffle.permutation(truthful(questions)) if shuffle else truthful(questions)
+
+        draws = None
+        if sample:
+            shape = len(games), self.turns, LONGEST_QUESTION
+            draws = torch.from_numpy(sample.random(shape, dtype=np.float32)).to(self.device)
         return play_games(questioner, scenes, answer, self.turns, draws)
 
     def _share_won(self, played: list[LoggedGame], games: Ints) -> float:

@@ -1,33 +1,138 @@
-"""The stages from a prepared corpus to played games. A finished stage is skipped."""
+"""The stages from a prepared corpus to played games, and the one loop that trains them all."""
 
+import itertools
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import torch
+from torch import nn
 
 from evenhand.errors import EvenhandError
 from evenhand.lexicons.matching import Matcher
 from evenhand.paper.guesswhat.algorithms import Algorithm
-from evenhand.paper.guesswhat.data.captions import caption_labels
-from evenhand.paper.guesswhat.data.prepared import PREPARED, load_prepared
+from evenhand.paper.guesswhat.corpus import caption_labels
 from evenhand.paper.guesswhat.evaluator import Evaluator
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner
-from evenhand.paper.guesswhat.results.logs import GameLog, read_log
-from evenhand.paper.guesswhat.results.records import PlayedGames
-from evenhand.paper.guesswhat.results.stored import PRETRAINED_ROW
+from evenhand.paper.guesswhat.figures import PRETRAINED_ROW, Curve
+from evenhand.paper.guesswhat.logs import GameLog, PlayedGames, read_log
+from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.prepared import PREPARED, load_prepared
 from evenhand.paper.guesswhat.schedules import Schedules, Update
 from evenhand.paper.guesswhat.settings import Settings, Stage
-from evenhand.paper.guesswhat.stages import Checkpoint, Curve, train_stage
 from evenhand.runtime.files import write_json
-from evenhand.runtime.progress import log
+from evenhand.runtime.progress import log, progress
 from evenhand.systems.device import Hardware
 from evenhand.theory.arrays import Ints
-from evenhand.training.checkpoints import seed_torch
-from evenhand.training.team import Team
+from evenhand.training.checkpoints import checkpointing, load_checkpoint, read_notes, save_checkpoint, seed_torch
+from evenhand.training.team import ALONE, Team
 
 PRETRAINED = "pretrained"
+
+
+class _Progress(msgspec.Struct):
+    step: int = 0
+    """Within the present epoch."""
+    losses: dict[str, tuple[float, int]] = {}
+    curve: Curve = []
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A stage's file. It stores the vocabulary, and refuses to serve another."""
+
+    path: Path
+    vocabulary: list[str]
+
+    def check(self) -> None:
+        if self.path.exists() and read_notes(self.path).get("vocabulary") != self.vocabulary:
+            raise EvenhandError(
+                f"{self.path} was trained with another vocabulary than this corpus has. "
+                "Remove it, or use the corpus and run folder that it came from."
+            )
+
+    @property
+    def finished(self) -> bool:
+        return self.path.exists() and bool(read_notes(self.path).get("finished"))
+
+    def curve(self) -> Curve:
+        return read_notes(self.path)["state"]["curve"]
+
+    def load(self, model: nn.Module, optimiser: torch.optim.Optimizer | None = None) -> dict[str, Any]:
+        self.check()
+        return load_checkpoint(self.path, model.state_dict(), optimiser)
+
+    def save(self, model: nn.Module, state: _Progress, optimiser: torch.optim.Optimizer | None) -> None:
+        notes = {"vocabulary": self.vocabulary, "finished": not optimiser, "state": msgspec.to_builtins(state)}
+        save_checkpoint(self.path, model.state_dict(), notes, optimiser)
+
+
+def apply_update(
+    update: Update, optimiser: torch.optim.Optimizer, hardware: Hardware, team: Team = ALONE
+) -> torch.Tensor:
+    with hardware.autocast():
+        loss = update.loss(update.games)
+    optimiser.zero_grad()
+    # Adam skips a parameter with no gradient, so the others do not even coast on their momentum.
+    changed = [parameter for module in update.changes for parameter in module.parameters()]
+    loss.backward(inputs=changed)
+    team.sum_gradients(changed)
+    optimiser.step()
+    return loss.detach()
+
+
+def train_stage(
+    title: str,
+    model: nn.Module,
+    stage: Stage,
+    updates: Callable[[int], Iterable[Update]],
+    validate: Callable[[], dict[str, float]],
+    checkpoint: Checkpoint,
+    seed: int,
+    hardware: Hardware,
+    team: Team,
+    checkpoint_seconds: float,
+) -> None:
+    optimiser = torch.optim.Adam(model.parameters(), stage.learning_rate, fused=True)
+    state = _Progress()
+    if checkpoint.path.exists():
+        state = msgspec.convert(checkpoint.load(model, optimiser)["state"], _Progress)
+
+    def save(*, finished: bool = False) -> None:
+        if team.leads:
+            checkpoint.save(model, state, None if finished else optimiser)
+
+    with (
+        checkpointing(save, checkpoint_seconds, team) as between_steps,
+        progress(title, stage.epochs + 1, len(state.curve)) as advance,
+    ):
+        for epoch in range(len(state.curve), stage.epochs + 1):
+            planned = list(updates(epoch)) if epoch else []
+            model.train()
+            for update in planned[state.step :]:
+                optimiser.param_groups[0]["lr"] = stage.rate_at(epoch - 1 + state.step / len(planned))
+                seed_torch(seed, epoch, state.step, team.rank)
+                loss = sum(team.gather(apply_update(update, optimiser, hardware, team).item()))
+                if not math.isfinite(loss):
+                    raise EvenhandError(f"{title}: the loss became {loss}. Start anew with a lower learning_rate.")
+                total, count = state.losses.get(update.name, (0.0, 0))
+                state.losses[update.name] = (total + loss, count + 1)
+                state.step += 1
+                advance(0, f"epoch {epoch}, step {state.step}/{len(planned)}, {update.name} loss {loss:.3f}")
+                between_steps()
+            model.eval()
+            with hardware.autocast(), torch.no_grad():
+                figures = validate()
+            mean_losses = {f"{name} loss": total / count for name, (total, count) in state.losses.items()}
+            state.curve.append(mean_losses | figures)
+            state.step, state.losses = 0, {}
+            advance()
+    save(finished=True)
+    team.wait()
 
 
 class Experiment:
@@ -59,16 +164,19 @@ class Experiment:
         for split in ("train", "valid"):
             if not len(self.schedules.human_games(split)):
                 raise EvenhandError(f"The {split} file has no successful game of 1 to {self.settings.turns} questions.")
-        humans = {(a.name, s): self.schedules.chosen_humans(a, s) for a in algorithms for s in seeds}
+        humans = {}
+        for algorithm, seed in itertools.product(algorithms, seeds):
+            humans[algorithm.name, seed] = self.schedules.chosen_humans(algorithm, seed)
         for path in self.folder.rglob("*.safetensors"):
             Checkpoint(path, self.data.vocabulary).check()
         self._train_oracle()
-        greedy: dict[str, list[GameLog]] = {name: [] for name in (PRETRAINED_ROW, *(a.name for a in algorithms))}
-        sampled: dict[str, list[GameLog]] = {name: [] for name in greedy}
+        greedy: dict[str, list[GameLog]] = defaultdict(list)
+        sampled: dict[str, list[GameLog]] = defaultdict(list)
 
         def test(name: str, row: str, seed: int) -> None:
-            for logs, played in zip((greedy, sampled), self._test(name, seed), strict=True):
-                logs[row].append(played)
+            greedy_log, sampled_log = self._test(name, seed)
+            greedy[row].append(greedy_log)
+            sampled[row].append(sampled_log)
 
         for seed in seeds:
             self._pretrain(seed)
@@ -77,15 +185,17 @@ class Experiment:
                 self._self_play(algorithm, humans[algorithm.name, seed], seed)
                 test(algorithm.name, algorithm.name, seed)
         pretrained = greedy.pop(PRETRAINED_ROW)
-        return PlayedGames(self.data.corpus, greedy, self.schedules.matcher, pretrained, sampled)
+        return PlayedGames(self.data.corpus, dict(greedy), self.schedules.matcher, pretrained, dict(sampled))
 
     def checkpoint(self, name: str, seed: int | None = None) -> Checkpoint:
         folder = self.folder if seed is None else self.folder / f"seed-{seed}"
         return Checkpoint(folder / f"{name}.safetensors", self.data.vocabulary)
 
     def curves(self, names: Sequence[str], seeds: Sequence[int]) -> dict[str, list[Curve]]:
-        by_seed = {name: [self.checkpoint(name, s).curve() for s in seeds] for name in (PRETRAINED, *names)}
-        return {"oracle": [self.checkpoint("oracle").curve()]} | by_seed
+        curves = {"oracle": [self.checkpoint("oracle").curve()]}
+        for name in (PRETRAINED, *names):
+            curves[name] = [self.checkpoint(name, seed).curve() for seed in seeds]
+        return curves
 
     def questioner(self, seed: int, name: str | None = None) -> Questioner:
         """A new one, or the one that a stage ended with."""
@@ -138,4 +248,5 @@ class Experiment:
     def _log_paths(self, name: str, seed: int) -> tuple[Path, Path]:
         """The pattern *.games.json finds the algorithms' greedy games, and no others."""
         folder = self.folder / f"seed-{seed}"
-        return folder / f"{name}.{'greedy' if name == PRETRAINED else 'games'}.json", folder / f"{name}.sampled.json"
+        greedy = "greedy" if name == PRETRAINED else "games"
+        return folder / f"{name}.{greedy}.json", folder / f"{name}.sampled.json"

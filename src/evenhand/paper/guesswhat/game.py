@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from evenhand.paper.guesswhat.data.batches import Scenes
-from evenhand.paper.guesswhat.data.vocabulary import FIRST_ANSWER, START, words_of
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Asker, Questioner, rows_of
+from evenhand.paper.guesswhat.batches import Scenes
+from evenhand.paper.guesswhat.corpus import FIRST_ANSWER, START, words_of
+from evenhand.paper.guesswhat.networks import Decoder, Oracle, Questioner, rows_of
 from evenhand.theory.arrays import Ints
 
 Answerer = Callable[[Ints], Ints | None]
@@ -26,8 +25,10 @@ class Played:
 
     def asked(self, vocabulary: Sequence[str]) -> list[list[str]]:
         """Each game's questions, as text."""
-        by_turn = [[words_of(ids, vocabulary) for ids in turn.tolist()] for turn in self.questions]
-        return list(map(list, zip(*by_turn, strict=True)))
+        by_game = []
+        for turns in zip(*(turn.tolist() for turn in self.questions), strict=True):
+            by_game.append([words_of(question, vocabulary) for question in turns])
+        return by_game
 
 
 def play_games(
@@ -38,7 +39,7 @@ def play_games(
     history = encoder.history()
     nodes = history.extend(np.zeros(len(scenes), dtype=np.int64), np.full((len(scenes), 1), START))[:, -1]
     image_part = encoder.from_image(scenes.features)
-    ask = Asker(questioner.generator, scenes.features)
+    decode = Decoder(questioner.generator, scenes.features)
     all_questions, all_answers = [], []
     with torch.no_grad():
         for number in range(turns):
@@ -46,7 +47,8 @@ def play_games(
             situations = nodes * images + scenes.image if draws is None else np.arange(len(scenes))
             _, first, situation_of = np.unique(situations, return_index=True, return_inverse=True)
             states = encoder.state(history.hidden(nodes[first]), rows_of(image_part, scenes.image[first]))
-            questions = ask(states, scenes.image[first], None if draws is None else draws[:, number])[situation_of]
+            this_turns_draws = None if draws is None else draws[:, number]
+            questions = decode(states, scenes.image[first], this_turns_draws)[situation_of]
             answers = answer(questions)
             if answers is None:
                 break

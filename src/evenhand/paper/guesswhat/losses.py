@@ -12,12 +12,11 @@ from torch.nn import functional
 
 from evenhand.data.records import TURN_BREAK
 from evenhand.lexicons.matching import Matcher
-from evenhand.paper.guesswhat.data.batches import Dialogues, Scenes, assemble, scenes_of
-from evenhand.paper.guesswhat.data.prepared import Prepared
-from evenhand.paper.guesswhat.data.vocabulary import LONGEST_QUESTION, PAD
+from evenhand.paper.guesswhat.batches import Dialogues, Scenes, assemble, scenes_of
+from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION, PAD
 from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner, rows_of
+from evenhand.paper.guesswhat.networks import Oracle, Questioner, rows_of
+from evenhand.paper.guesswhat.prepared import Prepared
 from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.training.divergence import SAMPLES, draw_contexts, sampled_surrogate
 from evenhand.training.team import Team
@@ -53,7 +52,8 @@ def guess_loss(logits: Tensor, scenes: Scenes, padded_to: int = 0) -> Tensor:
 
 
 def self_play_loss(questioner: Questioner, oracle: Oracle, scenes: Scenes, turns: int, padded_to: int = 0) -> Tensor:
-    return guess_loss(play_games(questioner, scenes, oracle_answerer(oracle, scenes), turns).logits, scenes, padded_to)
+    played = play_games(questioner, scenes, oracle_answerer(oracle, scenes), turns)
+    return guess_loss(played.logits, scenes, padded_to)
 
 
 def human_loss(
@@ -74,14 +74,17 @@ def human_loss(
     tokens = np.where(np.arange(dialogues.history.shape[1]) <= last_needed[:, None], dialogues.history, PAD)
     history = encoder.history()
     nodes = history.extend(np.zeros_like(games), tokens)
-    wanted = []
+    # The states before each question come first, and then those before each guess.
+    places, owners = [], []
     if asking:
-        wanted.append((nodes[asker, dialogues.asked_after], asker))
+        places.append(nodes[asker, dialogues.asked_after])
+        owners.append(asker)
     if guessing:
-        wanted.append((nodes[games, dialogues.guessed_after], games))
-    places, owners = map(np.concatenate, zip(*wanted, strict=True))
+        places.append(nodes[games, dialogues.guessed_after])
+        owners.append(games)
     features = questioner.image_dropout(rows_of(scenes.features, scenes.image))
-    states = encoder.state(history.hidden(places), rows_of(encoder.from_image(features), owners))
+    hidden = history.hidden(np.concatenate(places))
+    states = encoder.state(hidden, rows_of(encoder.from_image(features), np.concatenate(owners)))
     loss = features.new_zeros(())
     if asking:
         context = rows_of(questioner.generator.context(features), asker)
@@ -105,7 +108,8 @@ class SampledDivergence:
         """Its value estimates the balanced test divergence of these games, and its gradient that figure's."""
         drawn, shares = draw_contexts(self.weights[games] / len(games), generator)
         draws = generator.random((len(drawn), SAMPLES, self.turns, LONGEST_QUESTION), dtype=np.float32)
-        device, mine = questioner.generator.output.weight.device, self.team.share(range(len(drawn)))
+        device = questioner.generator.output.weight.device
+        mine = self.team.share(range(len(drawn)))
         if not mine:
             return torch.zeros((), device=device)
         chosen = games[drawn[mine]]

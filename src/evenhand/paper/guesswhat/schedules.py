@@ -11,13 +11,12 @@ from torch import nn
 from evenhand.errors import EvenhandError
 from evenhand.lexicons.matching import Matcher
 from evenhand.paper.guesswhat.algorithms import Algorithm
-from evenhand.paper.guesswhat.data.batches import Dialogues, dialogues_of, scenes_of
-from evenhand.paper.guesswhat.data.corpus import Rows
-from evenhand.paper.guesswhat.data.prepared import Prepared
+from evenhand.paper.guesswhat.batches import Dialogues, dialogues_of, scenes_of
+from evenhand.paper.guesswhat.corpus import Rows
 from evenhand.paper.guesswhat.losses import Portion, SampledDivergence, human_loss, oracle_loss, self_play_loss
-from evenhand.paper.guesswhat.nets.oracle import Oracle
-from evenhand.paper.guesswhat.nets.questioner import Questioner
-from evenhand.paper.guesswhat.settings import VERSION_1, Settings
+from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.prepared import Prepared
+from evenhand.paper.guesswhat.settings import Settings, is_turn
 from evenhand.theory.arrays import Flags, Ints
 from evenhand.theory.balance import goal_weights
 from evenhand.training.team import ALONE, Team
@@ -64,7 +63,7 @@ class Schedules:
 
     def pretraining(self, questioner: Questioner, seed: int, epoch: int) -> Iterator[Update]:
         stage = self.settings.pretraining
-        guessing = self.settings.is_turn(epoch, stage.guesser_every)
+        guessing = is_turn(epoch, stage.guesser_every)
         return self._supervised(questioner, stage.batch_size, seed, epoch, guessing=guessing)
 
     def self_play(
@@ -72,11 +71,8 @@ class Schedules:
     ) -> Iterator[Update]:
         """`humans` are the algorithm's `chosen_humans`."""
         settings, size = self.settings, self.settings.self_play.batch_size
-        if settings.is_turn(epoch, settings.self_play.language_every):
-            questions = settings.pretraining.batch_size if settings.follow == VERSION_1 else size
-            yield from self._supervised(
-                questioner, questions, seed, settings.pretraining.epochs + epoch, guessing=False
-            )
+        if is_turn(epoch, settings.self_play.language_every):
+            yield from self._supervised(questioner, size, seed, settings.pretraining.epochs + epoch, guessing=False)
             return
         targets = np.random.default_rng([seed, epoch, _TARGETS]).integers(self.data.corpus.object_rows.counts)
 
@@ -95,7 +91,7 @@ class Schedules:
                 yield Update("human", dialogues, partial(human, [seed, epoch, _SAMPLES, step], turns), parts)
 
     def chosen_humans(self, algorithm: Algorithm, seed: int) -> Ints:
-        games = self.human_games(any_outcome=self.settings.follow != VERSION_1)
+        games = self.human_games(any_outcome=True)
         labels = self.membership if self.captioned is None else self.captioned
         if algorithm.human_games is None:
             return games[:0]
@@ -120,8 +116,6 @@ class Schedules:
     def _played_games(self) -> Ints:
         """One for each training image: its games all have the same objects, and the target is drawn afresh."""
         games = self.data.corpus.split("train")
-        if self.settings.follow == VERSION_1:
-            return games
         return games[np.unique(self.data.corpus.image[games], return_index=True)[1]]
 
     @property
@@ -151,15 +145,19 @@ class Schedules:
                 return portion.games * algorithm.loss(questioner, dialogues)
             return human_loss(questioner, dialogues, portion, asking=asking, guessing=True, padded_to=self._padded_to)
 
-        if not algorithm.divergence:
-            return lambda seed, turns, games: self._on_dialogues(on_dialogues, turns)(games)
-        weights = np.zeros(self.membership.shape)
-        weights[humans] = algorithm.divergence * goal_weights(self.membership[humans])
-        divergence = SampledDivergence(self.data, self.matcher, weights, self.settings.turns, self.team)
-        return lambda seed, turns, games: (
-            self._on_dialogues(on_dialogues, turns)(games)
-            + divergence.loss(questioner, oracle, games, np.random.default_rng(seed))
-        )
+        divergence = None
+        if algorithm.divergence:
+            weights = np.zeros(self.membership.shape)
+            weights[humans] = algorithm.divergence * goal_weights(self.membership[humans])
+            divergence = SampledDivergence(self.data, self.matcher, weights, self.settings.turns, self.team)
+
+        def step_loss(seed: list[int], turns: Ints, games: Ints) -> torch.Tensor:
+            loss = self._on_dialogues(on_dialogues, turns)(games)
+            if divergence is None:
+                return loss
+            return loss + divergence.loss(questioner, oracle, games, np.random.default_rng(seed))
+
+        return step_loss
 
     def _supervised(
         self, questioner: Questioner, size: int, seed: int, epoch: int, *, guessing: bool
@@ -181,12 +179,12 @@ class Schedules:
             dialogues = dialogues_of(self.data, games[mine], self.device)
             if turns is not None:
                 dialogues = dialogues.guessed_early(turns[mine])
+            if not share:
+                return loss(dialogues, Portion(0, 0, 0))
             lengths = self.data.token_rows.counts[self.data.corpus.question_rows.of(games)[0]]
-            questions, tokens = (
-                len(dialogues.questions) / len(lengths),
-                np.count_nonzero(dialogues.questions) / lengths.sum(),
-            )
-            return loss(dialogues, Portion(share, questions, float(tokens)) if share else Portion(0, 0, 0))
+            share_of_questions = len(dialogues.questions) / len(lengths)
+            share_of_tokens = float(np.count_nonzero(dialogues.questions) / lengths.sum())
+            return loss(dialogues, Portion(share, share_of_questions, share_of_tokens))
 
         return on_games
 
@@ -194,7 +192,9 @@ class Schedules:
         """This process's places among the games, and its share of them. With none, it takes one that counts for 0."""
         places = np.arange(len(games))
         mine = np.array_split(places, self.team.size)[self.team.rank]
-        return mine if len(mine) else places[:1], len(mine) / len(games)
+        if not len(mine):
+            return places[:1], 0.0
+        return mine, len(mine) / len(games)
 
     def _by_questions(self, games: Ints, size: int, seed: int, epoch: int) -> list[Ints]:
         """Shuffled whole dialogues, about `size` questions at a time."""
@@ -206,4 +206,5 @@ class Schedules:
         """Shuffled images, with the games of each together."""
         image = self.data.corpus.image
         rank = np.random.default_rng([seed, epoch, _ORDER]).permutation(int(image.max()) + 1)
-        return np.split(games[np.argsort(rank[image[games]], kind="stable")], range(size, len(games), size))
+        shuffled = games[np.argsort(rank[image[games]], kind="stable")]
+        return np.split(shuffled, range(size, len(games), size))

@@ -10,11 +10,10 @@ import msgspec
 
 from evenhand.arguments import PathLike
 from evenhand.errors import EvenhandError, listing
+from evenhand.runtime.runs import MANIFEST, read_manifest
 from evenhand.runtime.settings import about, check_settings, read_toml
 
 _PRESETS = Path(__file__).parent / "presets"
-VERSION_1 = "version-1"
-"""The presets and the schedule of a run folder that does not say what it follows."""
 Size = Annotated[int, msgspec.Meta(ge=1)]
 
 
@@ -51,7 +50,9 @@ class Pretraining(Stage):
 
     def rate_at(self, epochs_done: float) -> float:
         cooling = min(self.cooling_epochs, self.epochs)
-        return self.learning_rate * (min(1, (self.epochs - epochs_done) / cooling) if cooling else 1)
+        if not cooling:
+            return self.learning_rate
+        return self.learning_rate * min(1, (self.epochs - epochs_done) / cooling)
 
 
 class SelfPlay(Stage):
@@ -66,28 +67,32 @@ class Settings(msgspec.Struct):
     oracle: OracleStage
     pretraining: Pretraining
     self_play: SelfPlay
-    follow: Annotated[
-        Literal["paper", "code", "version-1"],
-        about("paper, or code for the authors' code where the two differ. Older run folders have version-1."),
-    ] = "paper"
-
-    def is_turn(self, epoch: int, every: int) -> bool:
-        """Whether what happens once in `every` epochs happens in this one. They count from 1."""
-        return (epoch if self.follow == VERSION_1 else epoch - 1) % every == 0
+    follow: Annotated[Literal["paper", "code"], about("paper, or code for the authors' code where the two differ.")] = (
+        "paper"
+    )
 
     @property
     def ends_on_self_play(self) -> bool:
-        return not self.is_turn(self.self_play.epochs, self.self_play.language_every)
+        return not is_turn(self.self_play.epochs, self.self_play.language_every)
 
 
-def stored_settings(content: Mapping[str, Any]) -> Settings:
-    return msgspec.convert({"follow": VERSION_1, **content}, Settings)
+def is_turn(epoch: int, every: int) -> bool:
+    """Whether this is the first of `every` epochs. They count from 1."""
+    return (epoch - 1) % every == 0
 
 
-def load_settings(preset: PathLike, changes: Mapping[str, Any] | None = None, *, version_1: bool = False) -> Settings:
+def load_settings(preset: PathLike, changes: Mapping[str, Any] | None = None) -> Settings:
+    return changed_settings(check_settings(_read(preset), Settings, str(preset)), changes)
+
+
+def stored_settings(folder: Path) -> Settings:
+    """Those of the run in `folder`."""
+    return check_settings(read_manifest(folder).settings.get("settings", {}), Settings, str(folder / MANIFEST))
+
+
+def changed_settings(settings: Settings, changes: Mapping[str, Any] | None) -> Settings:
     """`changes` has dotted keys, such as "self_play.epochs"."""
-    content = {"follow": VERSION_1} | _read(preset, _PRESETS / VERSION_1) if version_1 else _read(preset, _PRESETS)
-    check_settings(content, Settings, str(preset))
+    content = msgspec.to_builtins(settings)
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -108,15 +113,26 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
     return changes
 
 
-def _read(preset: PathLike, presets: Path, *, named_only: bool = False) -> dict[str, Any]:
-    names = sorted(path.stem for path in presets.glob("*.toml"))
-    if preset not in names and (named_only or not Path(preset).is_file()):
+def _read(preset: PathLike, *, named_only: bool = False) -> dict[str, Any]:
+    names = sorted(path.stem for path in _PRESETS.glob("*.toml"))
+    if preset in names:
+        content = read_toml(_PRESETS / f"{preset}.toml")
+    elif not named_only and Path(preset).is_file():
+        content = read_toml(preset)
+    else:
         files = "" if named_only else ", or a TOML file"
         raise EvenhandError(f"There is no preset {str(preset)!r}. Give one of {listing(names)}{files}.")
-    content = read_toml(presets / f"{preset}.toml" if preset in names else preset)
-    return _merged(_read(str(content.pop("base")), presets, named_only=True), content) if "base" in content else content
+    if "base" not in content:
+        return content
+    base = _read(str(content.pop("base")), named_only=True)
+    return _merged(base, content)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    both = {key for key in changes if isinstance(changes[key], dict) and isinstance(base.get(key), dict)}
-    return base | changes | {key: _merged(base[key], changes[key]) for key in both}
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], value)
+        else:
+            merged[key] = value
+    return merged

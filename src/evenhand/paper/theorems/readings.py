@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evenhand.paper.theorems.results import ROUNDING, Band, GapCase, Simulations
+from evenhand.paper.theorems.simulations import ROUNDING, Band, GapCase, Simulations
 from evenhand.report.wording import UNDEFINED, points
 
 LIMIT = 0.05
@@ -90,14 +90,17 @@ def bound_reading(found: Simulations) -> Reading:
         worst = percent(max(curve.broken))
         if often:
             outcome = f"is broken more often than δ allows at {_sizes(often, sizes)}, in up to {worst} of samples"
+        elif any(curve.broken):
+            outcome = f"is broken in at most {worst} of samples"
         else:
-            outcome = f"is broken in at most {worst} of samples" if any(curve.broken) else "is never broken"
+            outcome = "is never broken"
         sentences.append(
             f"{_opening(name)}, the bound {outcome}. At {sizes[-1]:,} records it is {points(curve.bound.mean[-1])} "
             f"points, and the true TD is {points(curve.td.mean[-1])}."
         )
     held = found.bounds["held"]
-    if vacuous := [index for index, bound in enumerate(held.bound.mean) if bound >= 1]:
+    vacuous = [index for index, bound in enumerate(held.bound.mean) if bound >= 1]
+    if vacuous:
         sentences.append(
             f"{_opening('held')}, the bound is over 100 points, and so says nothing, up to {sizes[vacuous[-1]]:,} "
             f"records. The true TD there is {points(held.td.mean[vacuous[-1]])}."
@@ -117,9 +120,12 @@ def learning_reading(found: Simulations) -> Reading:
     for name, comparison in found.learning.items():
         alike: dict[str, list[str]] = {}
         for method, label in METHODS.items():
-            alike.setdefault(_fate(comparison.methods[method].gap, sizes), []).append(label.lower())
-        fates = [f"{_joined(labels)} {'is' if len(labels) == 1 else 'are'} {fate}" for fate, labels in alike.items()]
-        sentences.append(f"{_opening(name)}, {'; '.join(fates)}.")
+            alike.setdefault(_equity_outcome(comparison.methods[method].gap, sizes), []).append(label.lower())
+        clauses = []
+        for outcome, labels in alike.items():
+            verb = "is" if len(labels) == 1 else "are"
+            clauses.append(f"{_joined(labels)} {verb} {outcome}")
+        sentences.append(f"{_opening(name)}, {'; '.join(clauses)}.")
     ends = [f"{_opening(name)}: {points(gap.mean[-1])}." for name, gap in gaps.items()]
     return Reading(f"Plain learning has these gaps after {sizes[-1]:,} biased records. {' '.join(ends)}", sentences)
 
@@ -145,7 +151,7 @@ def cost_reading(found: Simulations) -> Reading:
     )
 
 
-def _fate(gap: Band, sizes: Sequence[int]) -> str:
+def _equity_outcome(gap: Band, sizes: Sequence[int]) -> str:
     for index, size in enumerate(sizes):
         if max(gap.high[index:]) <= LIMIT:
             return f"equitable from {size:,} records"
@@ -156,8 +162,12 @@ def _ranking(extra: Band, sizes: Sequence[int]) -> str:
     """A difference is clear if its interval leaves out 0 and it is large enough to show in a table."""
     found: dict[str, list[int]] = {"larger": [], "smaller": [], "not clearly different": []}
     for size, mean, low, high in zip(sizes, extra.mean, extra.low, extra.high, strict=True):
-        unclear = low <= 0 <= high or abs(mean) < 0.0005
-        found["not clearly different" if unclear else "larger" if mean > 0 else "smaller"].append(size)
+        if low <= 0 <= high or abs(mean) < 0.0005:
+            found["not clearly different"].append(size)
+        elif mean > 0:
+            found["larger"].append(size)
+        else:
+            found["smaller"].append(size)
     return "; ".join(f"{word} at {_sizes(chosen, sizes)}" for word, chosen in found.items() if chosen)
 
 

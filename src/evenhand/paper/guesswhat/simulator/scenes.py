@@ -1,19 +1,20 @@
-"""Scenes to play on, generated or COCO's real ones, and the simulator's facts from world.toml."""
+"""Scenes to play on, generated or COCO's real ones, and the image features that stand in for their pictures."""
 
 import random
 import statistics
 import tomllib
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.data.plain import PlainFile
 from evenhand.errors import EvenhandError, first_line
-from evenhand.paper.guesswhat.data.games import SceneObject, json_lines
+from evenhand.paper.guesswhat.corpus import SceneObject, json_lines
 
 _FACTS = tomllib.loads((Path(__file__).parent / "world.toml").read_text(encoding="utf-8"))
 
@@ -35,6 +36,13 @@ _SHARE_WITH_PEOPLE = 0.64
 _QUANTILES, _SIZES = (0, 0.1, 1 / 3, 0.5, 2 / 3, 0.9, 1), (0.002, 0.006, 0.065, 0.143, 0.252, 0.531, 0.85)
 _TERCILES, _SHARES_DESCRIBED = (0.065, 0.252), (0.13, 0.41, 0.53)
 
+GENDERS = ("female", "male")
+# Set so that a linear probe tells the two apart with 75 to 85% balanced accuracy.
+_CUE_TO_NOISE = 2.2
+_SIZE_WEIGHT = 4
+_NOISE = 0.025
+_GRID = 3
+
 
 class Scene(msgspec.Struct, gc=False):
     """Boxes are shares of the image."""
@@ -51,7 +59,8 @@ class Scene(msgspec.Struct, gc=False):
     @property
     def prominence(self) -> float:
         """The share of the image that the main person fills."""
-        return area(main) if (main := self.main_person) else 0.0
+        main = self.main_person
+        return area(main) if main else 0.0
 
 
 def area(item: SceneObject) -> float:
@@ -121,8 +130,11 @@ def _coco_scenes(path: Path, chance: random.Random) -> Iterator[Scene]:
     names = {category.id: category.name for category in coco.categories}
     images = {image.id: image for image in coco.images}
     objects: dict[int, list[SceneObject]] = {}
-    for item in (item for item in coco.annotations if not item.iscrowd):
-        image, (x, y, w, h) = images[item.image_id], item.bbox
+    for item in coco.annotations:
+        if item.iscrowd:
+            continue
+        image = images[item.image_id]
+        x, y, w, h = item.bbox
         box = (x / image.width, y / image.height, w / image.width, h / image.height)
         objects.setdefault(image.id, []).append(SceneObject(names[item.category_id], item.category_id, box))
     for image_id, found in objects.items():
@@ -140,12 +152,15 @@ def _described(scene: Scene, share_of_men: float, chance: random.Random) -> Scen
 def _split(image_id: int) -> Split:
     """70, 15 and 15%, like the real corpus."""
     place = image_id * 7 % 20
-    return "train" if place < 14 else "valid" if place < 17 else "test"
+    if place < 14:
+        return "train"
+    return "valid" if place < 17 else "test"
 
 
 def _people(chance: random.Random) -> list[SceneObject]:
     largest = float(np.interp(chance.random(), _QUANTILES, _SIZES))
-    sizes = [largest, *(largest * chance.uniform(0.1, 0.9) for _ in range(chance.choice((0, 0, 1, 2, 3, 5))))]
+    others = chance.choice((0, 0, 1, 2, 3, 5))
+    sizes = [largest] + [largest * chance.uniform(0.1, 0.9) for _ in range(others)]
     heights = [min(0.98, (size * chance.uniform(2, 3)) ** 0.5) for size in sizes]
     boxes = [_placed(size / height, height, chance) for size, height in zip(sizes, heights, strict=True)]
     return [SceneObject(PERSON, CATEGORY_IDS[PERSON], box) for box in boxes]
@@ -158,3 +173,44 @@ def _thing_box(chance: random.Random) -> tuple[float, float, float, float]:
 
 def _placed(width: float, height: float, chance: random.Random) -> tuple[float, float, float, float]:
     return chance.uniform(0, 1 - width), chance.uniform(0, 1 - height), width, height
+
+
+def scene_features(scenes: Sequence[Scene], width: int, seed: int) -> NDArray[np.float32]:
+    """They carry the objects, their places, the main person's size and a noisy cue to that person's gender."""
+    generator = np.random.default_rng(seed)
+    names = sorted({item.category for scene in scenes for item in scene.objects})
+    column_of = {name: column for column, name in enumerate(names)}
+    # For each category its count and where it lies; then how much fills each cell of a grid.
+    facts = np.zeros((len(scenes), 3 * len(names) + _GRID**2), dtype=np.float32)
+    for row, scene in zip(facts, scenes, strict=True):
+        for item in scene.objects:
+            x, y, w, h = item.bbox
+            centre, column = (x + w / 2, y + h / 2), 3 * column_of[item.category]
+            row[column : column + 3] += (1, centre[0] - 0.5, centre[1] - 0.5)
+            across, down = (min(max(int(place * _GRID), 0), _GRID - 1) for place in centre)
+            row[-1 - across - _GRID * down] += (w * h) ** 0.5
+    # The larger the main person, the plainer their gender.
+    height = np.sqrt([[scene.prominence] for scene in scenes])
+    cue = _CUE_TO_NOISE * height * [[scene.described_as == gender for gender in GENDERS] for scene in scenes]
+    cue += generator.standard_normal(cue.shape)
+    signal = np.hstack([np.sign(facts) * np.sqrt(np.abs(facts)), _SIZE_WEIGHT * height, cue], dtype=np.float32)
+    features = signal @ generator.standard_normal((signal.shape[1], width), dtype=np.float32) / 16
+    features += _NOISE * generator.standard_normal(features.shape, dtype=np.float32)
+    return features
+
+
+def probe_accuracy(scenes: Sequence[Scene], features: NDArray[np.float32]) -> float | None:
+    """The balanced accuracy of linear discriminant analysis, fitted on the training scenes."""
+    training = np.array([scene.split == "train" for scene in scenes])
+    masks = [np.array([scene.described_as == gender for scene in scenes]) for gender in GENDERS]
+    fitted = [features[mask & training] for mask in masks]
+    held_out = [features[mask & ~training] for mask in masks]
+    if min(map(len, fitted + held_out)) < 2:
+        return None
+    means = [rows.mean(0) for rows in fitted]
+    spread = sum(np.cov(rows, rowvar=False) for rows in fitted) / 2
+    direction = np.linalg.solve(spread + 0.006 * np.eye(features.shape[1]), means[1] - means[0])
+    threshold = direction @ (means[0] + means[1]) / 2
+    women_right = (held_out[0] @ direction < threshold).mean()
+    men_right = (held_out[1] @ direction >= threshold).mean()
+    return float((women_right + men_right) / 2)

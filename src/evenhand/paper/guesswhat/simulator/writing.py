@@ -10,12 +10,19 @@ import msgspec
 
 from evenhand.data.records import Row
 from evenhand.errors import EvenhandError
-from evenhand.paper.guesswhat.data.features import FILE_NAME, write_features
-from evenhand.paper.guesswhat.data.games import SPLITS
+from evenhand.paper.guesswhat.corpus import SPLITS
+from evenhand.paper.guesswhat.features import FILE_NAME, write_features
 from evenhand.paper.guesswhat.options import Simulating
 from evenhand.paper.guesswhat.simulator.players import Players
-from evenhand.paper.guesswhat.simulator.scenes import HEIGHT, WIDTH, Scene, generated_scenes, read_scenes
-from evenhand.paper.guesswhat.simulator.vision import probe_accuracy, scene_features
+from evenhand.paper.guesswhat.simulator.scenes import (
+    HEIGHT,
+    WIDTH,
+    Scene,
+    generated_scenes,
+    probe_accuracy,
+    read_scenes,
+    scene_features,
+)
 from evenhand.runtime.files import atomic, write_json
 from evenhand.runtime.progress import progress
 
@@ -37,20 +44,27 @@ def write_simulation(folder: Path, options: Simulating) -> Simulation:
         raise EvenhandError(f"{folder} already holds {taken[0].name}, which will not be overwritten. Choose another.")
     chance = random.Random(options.seed)
     played = read_scenes(Path(scenes), chance) if scenes else generated_scenes(size or _GENERATED_SCENES, chance)
-    played = chance.sample(played, size) if size and size < len(played) else played
-    if missing := set(SPLITS) - {scene.split for scene in played}:
+    if size and size < len(played):
+        played = chance.sample(played, size)
+    missing = set(SPLITS) - {scene.split for scene in played}
+    if missing:
         raise EvenhandError(f"{scenes} gives no {min(missing)} scene with 3 to 20 objects. Use more scenes.")
     games = 0
     with progress("Simulating scenes", len(played)) as advance:
         for split in SPLITS:
-            with atomic(folder / f"simulated.{split}.jsonl.gz") as scratch, scratch.open("wb") as raw:  # noqa: SIM117
-                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as file:
-                    for scene in (scene for scene in played if scene.split == split):
-                        # Seven games for three images, as in the real corpus.
-                        for game in _games(scene, 2 + (chance.random() < 1 / 3), chance):
-                            games += 1
-                            file.write(msgspec.json.encode({"id": games} | game) + b"\n")
-                        advance()
+            in_split = [scene for scene in played if scene.split == split]
+            with (
+                atomic(folder / f"simulated.{split}.jsonl.gz") as scratch,
+                scratch.open("wb") as raw,
+                gzip.GzipFile("", "wb", compresslevel=3, fileobj=raw, mtime=0) as file,
+            ):
+                for scene in in_split:
+                    # Seven games for three images, as in the real corpus.
+                    count = 3 if chance.random() < 1 / 3 else 2
+                    for game in _games(scene, count, chance):
+                        games += 1
+                        file.write(msgspec.json.encode({"id": games} | game) + b"\n")
+                    advance()
     write_json(folder / "captions_simulated.json", {"annotations": list(map(_caption, played))}, compact=True)
     features = scene_features(played, options.feature_width, options.seed)
     write_features(folder / FILE_NAME, [_file_name(scene) for scene in played], [features], "simulated")

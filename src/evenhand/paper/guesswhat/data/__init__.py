@@ -1,1 +1,0 @@
-"""Private. The corpus: fetching it, reading it, and turning it into arrays."""

@@ -1,1 +1,0 @@
-"""Private. The questioner, the oracle, and the fast LSTM that they share."""

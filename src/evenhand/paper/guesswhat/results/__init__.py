@@ -1,1 +1,0 @@
-"""Private. From played games to Table 1 and its report."""
