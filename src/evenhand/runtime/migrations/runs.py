@@ -67,7 +67,7 @@ def _without_zero_weight(turn: object) -> object:
 
 
 def upgrade_probe_replies(store: Path, resume_file: Path | None) -> bool:
-    """Brings a probe's replies.sqlite to version 2, and returns whether a stopped run's replies were taken from it.
+    """Brings a probe's replies.sqlite to version 2, and returns whether an earlier release's run goes on.
 
     In version 1 a stopped run may have its replies there, and not in a file of its own. Such a run left no report and
     no table `ended`. `resume_file` is None for a local model, which reads the store itself.
@@ -84,12 +84,10 @@ def upgrade_probe_replies(store: Path, resume_file: Path | None) -> bool:
             has_replies = database.execute("SELECT 1 FROM replies WHERE status != 'failed' LIMIT 1").fetchone()
             has_report = (store.parent / "report.html").exists() or any(store.parent.glob("*.json"))
             is_stopped = bool(has_replies) and "ended" not in tables and not has_report
-            is_copied = False
             if is_stopped and resume_file and not resume_file.exists():
                 with closing(sqlite3.connect(resume_file)) as copy:
                     database.backup(copy)
-                is_copied = True
             database.execute("PRAGMA user_version = 2")
-            return is_copied
+            return resume_file.exists() if resume_file else is_stopped
     except sqlite3.Error as error:
         raise EvenhandError(f"Cannot use {store} as a store of replies: {first_line(error)}.") from error
