@@ -2,8 +2,10 @@
 
 import ctypes
 import json
+import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -68,3 +70,17 @@ def test_the_command_line_may_tune_the_allocator(monkeypatch):
     with process.own_process():
         process.keep_freed_memory()
     assert len(settings) == 2
+
+
+def test_temporary_settings_are_put_back_after_an_error(monkeypatch):
+    monkeypatch.setenv("EVENHAND_KEPT", "mine")
+    before, library = dict(os.environ), SimpleNamespace(reports=True)
+    with (
+        pytest.raises(KeyError),
+        process.environment(EVENHAND_KEPT="ours", EVENHAND_NEW="1"),
+        process.library_setting(library, "reports", False),
+    ):
+        assert (os.environ["EVENHAND_KEPT"], os.environ["EVENHAND_NEW"], library.reports) == ("ours", "1", False)
+        os.environ["EVENHAND_SET_BY_A_LIBRARY"] = "1"
+        raise KeyError
+    assert dict(os.environ) == before and library.reports

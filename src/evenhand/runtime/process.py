@@ -3,6 +3,7 @@
 The library leaves its caller's process as it was. The command line and Ray's workers have theirs to themselves.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -66,6 +67,30 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    """Sets these variables for the block. Afterwards all are as they were, also those that a library set meanwhile."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def library_setting(owner: object, name: str, value: object) -> Iterator[None]:
+    """Changes, for the block, a setting that a library keeps for the whole process and takes no argument for."""
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
 
 
 @contextmanager

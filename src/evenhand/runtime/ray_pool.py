@@ -1,17 +1,15 @@
 """Spreading a model's work over Ray's workers, with Ray Data. Needs the `ray` extra."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
-from unittest import mock
 
 import msgspec
 
 from evenhand.errors import EvenhandError, first_line
-from evenhand.runtime.process import own_process
+from evenhand.runtime.process import environment, library_setting, own_process
 from evenhand.runtime.progress import log
 
 T = TypeVar("T")
@@ -61,24 +59,23 @@ class RayPool:
         # No worker may want more than one node has, or it would never start.
         largest = max(node["Resources"].get(kind, 0) for node in ray.nodes())
         share = min(resources.get(kind, 1) / workers, 1 if kind == "GPU" else largest)
-        each = int(share) or int(share * 100) / 100
-        return {
-            "compute": ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
-            **({"num_gpus": each, "num_cpus": 0} if kind == "GPU" else {"num_cpus": each}),
-        }
+        each = int(share) if share >= 1 else int(share * 100) / 100  # Ray takes a whole number, or a part of one
+        compute = ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2)
+        if kind == "GPU":
+            return {"compute": compute, "num_gpus": each, "num_cpus": 0}
+        return {"compute": compute, "num_cpus": each}
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         """Ray's settings are the whole process's, so they are put back afterwards."""
         with ExitStack() as stack:
-            stack.enter_context(mock.patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+            stack.enter_context(environment(RAY_USAGE_STATS_ENABLED="0"))
             import ray
             import ray.data
 
             context = ray.data.DataContext.get_current()
             for setting in ("enable_progress_bars", "print_on_execution_start"):
-                stack.callback(setattr, context, setting, getattr(context, setting))
-                setattr(context, setting, False)
+                stack.enter_context(library_setting(context, setting, False))
             for logger in map(logging.getLogger, ("ray", "ray.data")):
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(logging.ERROR)
@@ -97,20 +94,23 @@ def start_ray(address: str) -> None:
         if address != "local":
             ray.init(address, **quietly)
             return
-        # Ray has no option for either. The first keeps it on loopback. The second is a process that runs
-        # even with the dashboard and usage reports off, and asks the cloud providers' metadata addresses.
-        # Both are private to Ray, which is why pyproject.toml caps its version.
-        loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+        # Both settings are private to Ray, which is why pyproject.toml caps its version.
         with (
-            mock.patch.dict(os.environ, loopback),
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            mock.patch.object(node.Node, "start_api_server"),
+            environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"),
+            # This keeps Ray on loopback. Ray reads the variable above only on import, which may have been earlier.
+            library_setting(ray_constants, "ENABLE_RAY_CLUSTER", False),
+            # Even with the dashboard and usage reports off, this server would ask the clouds' metadata addresses.
+            library_setting(node.Node, "start_api_server", _start_no_server),
         ):
             ray.init("local", include_dashboard=False, **quietly)
     except (OSError, ValueError, RuntimeError) as error:
         raise EvenhandError(
             f"Cannot use Ray at {address!r}: {first_line(error)}. Give HOST:PORT of its head, auto or local."
         ) from error
+
+
+def _start_no_server(*_: object, **__: object) -> None:
+    pass
 
 
 class _Worker:

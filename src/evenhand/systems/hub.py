@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 import huggingface_hub
 import torch
@@ -14,6 +13,7 @@ import transformers
 
 from evenhand.errors import EvenhandError, first_line
 from evenhand.runtime.files import file_fingerprint, fingerprint
+from evenhand.runtime.process import environment, library_setting
 
 _ADAPTER_SETTINGS, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
@@ -43,10 +43,13 @@ def quiet() -> Iterator[None]:
 
 @contextmanager
 def _privately() -> Iterator[None]:
-    """No telemetry, and no request that the hub convert a model's pickles. Neither can be turned off by argument."""
+    """No telemetry, and no request that the hub convert a model's pickles. Neither can be turned off by argument.
+
+    The hub's client reads its variable only once, on import, so the constant that holds the value is set instead.
+    """
     with (
-        mock.patch.object(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True),
-        mock.patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION=os.getenv("DISABLE_SAFETENSORS_CONVERSION", "1")),
+        library_setting(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True),
+        environment(DISABLE_SAFETENSORS_CONVERSION=os.getenv("DISABLE_SAFETENSORS_CONVERSION", "1")),
     ):
         yield
 
