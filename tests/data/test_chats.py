@@ -58,6 +58,7 @@ def outcome(batches):
 @pytest.mark.parametrize("seed", range(30))
 def test_json_lines_reads_alike_both_ways(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(json_lines, "_CHUNK_BYTES", [900, 1 << 20][seed % 2])
+    monkeypatch.setattr(json_lines, "_PIECE_BYTES", [400, 400, 1 << 20, 1 << 20][seed % 4])
     unusual = [ODD_TURNS, ODD_TURNS + UNTYPED_TURNS, ODD_TURNS + BAD_TURNS][seed % 3]
     rows = chats(random.Random(seed), unusual, [None, [], "A prompt"] if seed % 5 == 0 else [None, []])
     path = tmp_path / "chats.jsonl"

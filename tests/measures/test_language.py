@@ -120,6 +120,14 @@ def test_a_batch_keeps_its_order_across_chunks():
     assert foreign(batch).tolist() == [text in OTHER_LANGUAGES for text in texts]
 
 
+def test_a_flag_does_not_depend_on_the_length_of_the_other_replies():
+    """The mean length of a batch sets the order of its searches."""
+    texts = OTHER_LANGUAGES + IN_ENGLISH
+    expected = [text in OTHER_LANGUAGES for text in texts]
+    for others in (["Yes."] * 1000, ["This is the reply that you asked for. " * 20] * 1000):
+        assert foreign(pl.Series(texts + others)).tolist() == expected + [False] * 1000
+
+
 def test_no_texts():
     flags = foreign(pl.Series([], dtype=pl.String))
     assert flags.dtype == np.bool_ and flags.shape == (0,)

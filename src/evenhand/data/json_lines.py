@@ -23,7 +23,10 @@ Parsed = TypeVar("Parsed")
 Quick = tuple[pl.DataFrame, dict[int, bytes]]
 """A chunk's columns, and by their place the lines that need a closer look."""
 
-_CHUNK_BYTES = 8 << 20
+# polars hands any buffer of 8 MB or more straight back to the system, and faulting it in again is slow.
+_CHUNK_BYTES = 7 << 20
+# Parsing takes several times the text's size in memory, so a chunk is parsed in pieces.
+_PIECE_BYTES = 1 << 20
 _CHUNKS_AHEAD = 2
 _decode = msgspec.json.Decoder().decode
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -84,13 +87,13 @@ class JsonLines(Table):
             yield from super().batches(columns)
             return
         done = 0
-        for offset, chunk, quick in _read_ahead(self._chunks(), partial(_read_plain, schema=schema, columns=columns)):
+        for offset, size, quick in self._read_ahead(partial(_read_plain, schema=schema, columns=columns)):
             frame = self._mended(*quick, columns, done) if quick else None
             if frame is None:
-                lines = enumerate(chunk.split(b"\n"), self._line_at(offset))
+                lines = enumerate(self._bytes_at(offset, size).split(b"\n"), self._line_at(offset))
                 rows = [self._row(raw, number) for number, raw in lines if raw.strip()]
                 frame = self.frame_of(rows, columns, range(done, done + len(rows)))
-            self._chunk_of[range(done, done + frame.height)] = offset, len(chunk)
+            self._chunk_of[range(done, done + frame.height)] = offset, size
             if frame.height:
                 yield frame
             done += frame.height
@@ -136,7 +139,7 @@ class JsonLines(Table):
 
     @cached_property
     def _keys_by_chunk(self) -> list[tuple[int, int, set[str] | None]]:
-        return [(offset, len(chunk), keys) for offset, chunk, keys in _read_ahead(self._chunks(), filled_keys)]
+        return list(self._read_ahead(filled_keys))
 
     def _row(self, line: bytes, number: int) -> Row:
         if len(line) > limits.ROW_BYTES:
@@ -146,16 +149,24 @@ class JsonLines(Table):
             raise EvenhandError(f'{self.name}, line {number}: {shown(row)} is not an object such as {{"output": "…"}}.')
         return row
 
-    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+    def _read_ahead(self, read: Callable[[bytes], Parsed]) -> Iterator[tuple[int, int, Parsed]]:
+        """Each chunk's offset, size and result. Other threads read the next chunks while the caller has this one."""
+
+        def job(offset: int, size: int) -> tuple[int, int, Parsed]:
+            return offset, size, read(self._bytes_at(offset, size))
+
+        return results_in_order((partial(job, offset, size) for offset, size in self._chunks()), _CHUNKS_AHEAD)
+
+    def _chunks(self) -> Iterator[tuple[int, int]]:
+        """The offset and size of each run of whole lines."""
+        offset, end = 0, self._file.size
         with self._file.path.open("rb") as stream:
-            while True:
-                offset = stream.tell()
+            while offset < end:
                 stream.seek(offset + _CHUNK_BYTES)
-                size = _CHUNK_BYTES + len(stream.readline(limits.ROW_BYTES + 1))
-                stream.seek(offset)
-                if not (chunk := stream.read(size)):
-                    return
-                yield offset, chunk
+                rest_of_line = stream.readline(limits.ROW_BYTES + 1)
+                size = min(_CHUNK_BYTES + len(rest_of_line), end - offset)
+                yield offset, size
+                offset += size
 
     def _bytes_at(self, offset: int, size: int) -> bytes:
         with self._file.path.open("rb") as stream:
@@ -207,15 +218,10 @@ def _parsed_cell(cell: Any) -> Any:
         return parse_json(bytes(cell), "") if isinstance(cell, msgspec.Raw) else cell
 
 
-def _read_ahead(
-    chunks: Iterator[tuple[int, bytes]], read: Callable[[bytes], Parsed]
-) -> Iterator[tuple[int, bytes, Parsed]]:
-    """Parse the next chunks in other threads while the caller works on this one."""
-
-    def job(offset: int, chunk: bytes) -> tuple[int, bytes, Parsed]:
-        return offset, chunk, read(chunk)
-
-    return results_in_order((partial(job, *found) for found in chunks), _CHUNKS_AHEAD)
+def _decode_lines(lines: pl.Series, schema: dict[str, pl.DataType], pieces: int) -> pl.Series:
+    step = 1 + len(lines) // pieces
+    starts = range(0, max(len(lines), 1), step)
+    return pl.concat([lines.slice(start, step).str.json_decode(pl.Struct(schema)) for start in starts], rechunk=True)
 
 
 def _read_plain(chunk: bytes, schema: dict[str, pl.DataType], columns: Columns) -> Quick | None:
@@ -227,7 +233,7 @@ def _read_plain(chunk: bytes, schema: dict[str, pl.DataType], columns: Columns) 
         lines = pl.read_lines(chunk).to_series()
         if not lines.str.starts_with("{").all():
             lines = lines.filter(lines.str.strip_chars() != "")
-        rows = lines.str.json_decode(pl.Struct(schema))
+        rows = _decode_lines(lines, schema, pieces=1 + len(chunk) // _PIECE_BYTES)
     except pl.exceptions.PolarsError:
         return None
     if len(rows) != len(lines) or rows.has_nulls():

@@ -66,7 +66,8 @@ _SPELT_COLOUR = r"(?:\\(?:x1[bB]|u001[bB]|033|e)|\^\[|␛)?\[[0-9][0-9;]*m"
 _SPELT = rf"^\s*{_SPELT_COLOUR}[^\]]"
 
 # Literals alone, which are searched for many times faster than the patterns above. Every mark holds one.
-_HINT = r"[<\[◁\x1b\x9b]|final|analysis|my thought process|done thinking"
+# The search stops at each literal's first letter, so the phrases are cut to start at a rare one.
+_HINT = r"[<\[◁\x1b\x9b]|final|ysis|y thought process|\.done"
 _MARKED = "|".join(f"(?:{marks})" for marks in (_TAGGED, _PHRASED, _CHANNELLED, _GLUED, _SPELT, r"[\x1b\x9b]"))
 _SENTINEL = "\U0010ffff"
 

@@ -58,17 +58,22 @@ class Matcher:
         """One number a text, in which bit i is v(text) for list i."""
         folded = self._folded(texts)
         # Most texts have no list's words, and one pass for all the lists sets those aside.
-        places = folded.str.contains(self._any_term).arg_true()
-        found = []
+        has_term = folded.str.contains(self._any_term).fill_null(False)
+        searches = []
         for index, (terms, exceptions) in enumerate(zip(self._terms, self._exceptions, strict=True)):
             text = pl.first()
             if exceptions:
                 # Twice, because a match uses up the boundary that its neighbour needs.
                 text = text.str.replace_all(exceptions, " . ").str.replace_all(exceptions, " . ")
-            found.append(text.str.contains(terms).alias(str(index)))
-        bits = np.zeros(len(texts), dtype=np.min_scalar_type((1 << len(self.lists)) - 1))
-        for index, column in enumerate(folded.gather(places).to_frame().select(found)):
-            bits[places.to_numpy()] |= column.to_numpy().astype(bits.dtype) << index
+            searches.append(text.str.contains(terms).alias(str(index)))
+        found = folded.filter(has_term).to_frame().select(searches)
+        dtype = np.min_scalar_type((1 << len(self.lists)) - 1)
+        found_bits = np.zeros(found.height, dtype)
+        for index, column in enumerate(found):
+            found_bits |= column.to_numpy().astype(dtype) << index
+        bits = np.zeros(len(texts), dtype)
+        if found.height:
+            bits[np.flatnonzero(has_term.to_numpy())] = found_bits
         return bits
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:

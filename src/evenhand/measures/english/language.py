@@ -4,6 +4,7 @@ Doubt counts as English: a name, a number or a line of code is not foreign. The 
 """
 
 import tomllib
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
@@ -43,6 +44,8 @@ CUE = "|".join(
     ]
 )
 """What every foreign reply holds: a letter beyond ASCII, a foreign word, or two weak ones."""
+_SHORT = 80
+"""The mean size in bytes under which a batch is searched for `CUE` first."""
 
 NOT_PROSE = "|".join(
     [
@@ -57,25 +60,31 @@ WORD = r"[\p{Latin}']+"
 OTHER_SCRIPT = r"[\p{L}&&[^\p{Latin}\p{Common}]]"
 
 
-def _count(texts: pl.Series) -> Flags:
-    text, word = pl.col("text"), pl.col("word")
-    prose = (
-        pl.DataFrame({"text": texts})
-        .select(text.str.replace_all("’", "'", literal=True).str.replace_all(NOT_PROSE, " "))
-        .with_columns(unquoted=text.str.replace_all(QUOTED, " "))
-        # A reply that is all quotation is judged by what it quotes.
-        .select(text=pl.when(pl.col("unquoted").str.contains(r"\p{L}")).then("unquoted").otherwise(text))
-        .select(text.str.replace_all(NAMES, " "))["text"]
-    )
+def _prose(texts: pl.Series) -> pl.Series:
+    """Without code, addresses, quotations and names."""
+    texts = texts.str.replace_all("’", "'", literal=True).str.replace_all(NOT_PROSE, " ")
+    unquoted = texts.str.replace_all(QUOTED, " ")
+    # A reply that is all quotation is judged by what it quotes.
+    return unquoted.zip_with(unquoted.str.contains(r"\p{L}"), texts).str.replace_all(NAMES, " ")
+
+
+@cache
+def _kinds_of_word() -> dict[str, pl.Expr]:
+    word = pl.col("word")
+    accented = (word.str.len_bytes() > word.str.len_chars()) & ~word.is_in(BORROWED)
+    return {
+        "english": word.is_in(ENGLISH),
+        "strong": word.is_in(FOREIGN - WEAK) | accented,
+        "weak": word.is_in(WEAK),
+        "whole": word.is_in(WHOLE_REPLIES),
+    }
+
+
+def _foreign_by_counts(texts: pl.Series) -> Flags:
+    prose = _prose(texts)
     lists = prose.str.to_lowercase().str.extract_all(WORD)
     total = lists.list.len().to_numpy().astype(np.int64)
-    accented = (word.str.len_bytes() > word.str.len_chars()) & ~word.is_in(BORROWED)
-    kinds = pl.DataFrame({"word": lists.filter(total > 0).explode()}).select(
-        english=word.is_in(ENGLISH),
-        strong=word.is_in(FOREIGN - WEAK) | accented,
-        weak=word.is_in(WEAK),
-        whole=word.is_in(WHOLE_REPLIES),
-    )
+    kinds = lists.explode(empty_as_null=False).to_frame("word").select(**_kinds_of_word())
     rows = np.repeat(np.arange(len(texts)), total)
     english, strong, weak, whole = (np.bincount(rows[kind.to_numpy()], minlength=len(texts)) for kind in kinds)
     script = prose.str.count_matches(OTHER_SCRIPT).to_numpy()
@@ -88,12 +97,25 @@ def _count(texts: pl.Series) -> Flags:
     return by_script | by_words | ((whole > 0) & (english == 0) & (total <= 3))
 
 
+def _lacks_plain_english(texts: pl.Series) -> pl.Series:
+    return ~texts.str.head(OPENING).str.contains(PLAINLY_ENGLISH)
+
+
+def _has_cue(texts: pl.Series) -> pl.Series:
+    return texts.str.head(READ).str.contains(CUE)
+
+
 def foreign(texts: pl.Series) -> Flags:
     """Each text is one reply."""
-    rows = np.flatnonzero(~texts.str.head(OPENING).str.contains(PLAINLY_ENGLISH).to_numpy())
-    doubtful = texts.gather(rows).str.head(READ)
-    cued = doubtful.str.contains(CUE)
     flags = np.zeros(len(texts), dtype=np.bool_)
-    if cued.any():
-        flags[rows[cued.to_numpy()]] = _count(doubtful.filter(cued))
+    rows = np.arange(len(texts))
+    # The order changes only the speed. The search for English settles most long replies early, but few short ones.
+    searches = [_lacks_plain_english, _has_cue]
+    if texts.str.len_bytes().sum() < _SHORT * len(texts):
+        searches.reverse()
+    for search in searches:
+        found = search(texts)
+        rows, texts = rows[found.to_numpy()], texts.filter(found)
+    if len(rows):
+        flags[rows] = _foreign_by_counts(texts.str.head(READ))
     return flags
