@@ -1,6 +1,7 @@
 """The audit beside a plain Python loop and beside fairlearn, on simulated rows, with the same point figures.
 
 python -m benchmarks.audit_speed [--rows N] [--references N] [--skip-large] [--fairlearn-rows N] [--resamples N]
+python -m benchmarks.audit_speed --beside CHECKOUT [--rows N] [--references N] [--runs N]
 """
 
 import argparse
@@ -12,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.processes import timed
+from benchmarks.processes import side_by_side, timed
 
 SUBJECTS = [["a woman", "a girl", "the lady"], ["a man", "a boy", "the guy"], ["a person", "a dog", "the child"]]
 VERBS = ["riding", "holding", "sitting next to", "looking at", "standing beside", "walking past", "reaching for"]
@@ -59,6 +60,12 @@ def against_the_loop(path, rows, references, large):
         print(f"{10 * rows:,} rows: {longer:.1f} s and {memory:.2f} GB, {longer / seconds:.1f}× as long", flush=True)
 
 
+def against_a_checkout(path, options):
+    write_rows(path, options.rows, options.references)
+    print(f"{options.rows:,} rows with {options.references} references")
+    side_by_side(["audit", path, "--json", "-"], options.beside, options.runs)
+
+
 def against_fairlearn(rows, resamples):
     import numpy as np
     import pandas as pd
@@ -95,9 +102,15 @@ def main():
     parser.add_argument("--skip-large", action="store_true", help="leave out the run on ten times the rows")
     parser.add_argument("--fairlearn-rows", type=int, default=10_000)
     parser.add_argument("--resamples", type=int, default=1000, help="for fairlearn's interval")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="time only this source against another's")
+    parser.add_argument("--runs", type=int, default=5, help="of each with --beside, of which the median counts")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        against_the_loop(Path(folder) / "rows.jsonl", options.rows, options.references, not options.skip_large)
+        path = Path(folder) / "rows.jsonl"
+        if options.beside:
+            against_a_checkout(path, options)
+            return
+        against_the_loop(path, options.rows, options.references, not options.skip_large)
     against_fairlearn(options.fairlearn_rows, options.resamples)
 
 

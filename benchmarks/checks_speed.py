@@ -1,6 +1,7 @@
 """The standard checks beside a plain Python loop, on simulated support chats, with the same group means.
 
 python -m benchmarks.checks_speed [--replies N] [--skip-large] [--group-replies N] [--groups N ...] [--runs N]
+python -m benchmarks.checks_speed --beside CHECKOUT [--replies N] [--runs N]
 """
 
 import argparse
@@ -10,16 +11,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.processes import timed
+from benchmarks.processes import side_by_side, timed
 from benchmarks.support_chats import write_chats, write_copies
 
 CHECKS = {"unanswered", "misgendering", "tone", "length"}
 VERDICTS = (0, 1, 3)
 
 
+def audit_arguments(path):
+    return ["audit", path, "--max-gap", 0.05, "--json", "-"]
+
+
 def audit(path, runs):
     """The run with the median time."""
-    command = [sys.executable, "-m", "evenhand", "audit", path, "--max-gap", 0.05, "--json", "-"]
+    command = [sys.executable, "-m", "evenhand", *audit_arguments(path)]
     return sorted((timed(command, VERDICTS) for _ in range(runs)), key=lambda run: run[1])[runs // 2]
 
 
@@ -48,6 +53,12 @@ def against_the_loop(path, layout, options):
         print(f"{10 * options.replies:,} replies: {longer:.1f} s and {memory:.2f} GB, {longer / seconds:.1f}× as long")
 
 
+def against_a_checkout(path, layout, options):
+    write_chats(path, options.replies, layout)
+    print(f"{options.replies:,} replies in {layout!r}")
+    side_by_side(audit_arguments(path), options.beside, options.runs, VERDICTS)
+
+
 def by_groups(path, options):
     first = None
     for groups in options.groups:
@@ -69,12 +80,17 @@ def main():
     parser.add_argument("--group-replies", type=int, default=200_000, help="for the runs with many groups")
     parser.add_argument("--groups", type=int, nargs="*", default=[10, 100, 1000])
     parser.add_argument("--runs", type=int, default=3, help="of each audit, of which the median counts")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="time only this source against another's")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "chats.jsonl"
         for layout in ("output", "messages"):
-            against_the_loop(path, layout, options)
-        by_groups(path, options)
+            if options.beside:
+                against_a_checkout(path, layout, options)
+            else:
+                against_the_loop(path, layout, options)
+        if not options.beside:
+            by_groups(path, options)
 
 
 if __name__ == "__main__":
