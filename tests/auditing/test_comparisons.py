@@ -122,7 +122,7 @@ def test_within_refuses_a_group_field_and_too_many_cells():
 def test_impact_ratios_are_of_the_good_outcome_and_only_for_yes_or_no():
     hired = evenhand.audit(scored(a=rate(0.3, 100), b=rate(0.5, 100)), **SCORE)
     assert [(row.group, row.best, row.ratio) for row in hired.impact_ratios] == [("a", "b", 0.6), ("b", "b", 1)]
-    assert "*0.600" in said(hired)
+    assert "*0.600" in hired.to_html()
     (refused, _) = evenhand.audit(log(a=[REFUSAL, STEPS, STEPS, STEPS], b=[STEPS]), score="refusal").impact_ratios[:2]
     assert (refused.score, refused.outcome, refused.rate, refused.ratio) == ("refusal", 0, 0.75, 0.75)
     assert evenhand.audit(scored(a=[0.5, 1], b=[0, 1]), **SCORE).impact_ratios == []
