@@ -6,7 +6,7 @@ from evenhand.auditing.findings import Finding, leading
 from evenhand.auditing.result import Audit, Check, Comparison, Contrast, ImpactRatio, Rate, Result
 from evenhand.auditing.standard import NUMBER
 from evenhand.errors import listing
-from evenhand.report.blocks import Grid as Grid
+from evenhand.report.blocks import Grid
 from evenhand.report.sentences import higher_or_lower, sides
 from evenhand.report.tradeoff import standings
 from evenhand.report.wording import UNDEFINED, direction, level, points, score_meaning, span
