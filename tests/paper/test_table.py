@@ -9,7 +9,7 @@ import evenhand
 from evenhand import guesswhat
 from evenhand.data.options import Grouping
 from evenhand.paper.guesswhat import ranking, table_page
-from evenhand.paper.guesswhat.evaluator import Evaluator
+from evenhand.paper.guesswhat.experiment import Evaluator
 from evenhand.paper.guesswhat.figures import Contrast, Equity, Figure, Row, StoredTable
 from evenhand.paper.guesswhat.logs import LoggedGame
 from evenhand.paper.guesswhat.schedules import Schedules

@@ -106,7 +106,7 @@ def human_evaluation(played: PlayedGames, path: PathLike) -> HumanEvaluation:
     with Study(path) as study:
         found, rated = summarise_study(study), study.design.outputs
     for name, seeds in played.logs.items():
-        dialogues = set()
+        dialogues: set[tuple[str, str]] = set()
         for record in played.records(seeds):
             dialogues.update((str(record["id"]), text) for text in record["output"])
         for output in rated:
