@@ -25,7 +25,7 @@ from evenhand.rating.server import shuffled
 from evenhand.systems.base import Reply
 from evenhand.systems.endpoint import Endpoint
 from evenhand.training.checkpoints import load_checkpoint
-from evenhand.training.folder import ModelFolder
+from evenhand.training.saving import ModelFolder
 from evenhand.training.team import ALONE
 from tests.paper.games import splits, write_corpus
 

@@ -140,10 +140,10 @@ def train(
         (180, ['female', 'male'])
     """
     from evenhand.training.corpus import read_corpora
-    from evenhand.training.goal import Goal
+    from evenhand.training.criterion import Criterion
 
     training, validation = read_corpora({"data": data, "valid": valid}, reading, "Training", Path(out)).values()
-    goal = Goal.choose(recipe.score, [training, validation])
+    goal = Criterion.choose(recipe.score, [training, validation])
     recipe = goal.settle_calibration(recipe)
     # Only now, so that bad input is reported before PyTorch's slow import.
     from evenhand.training.trainer import start_trainer
@@ -170,10 +170,10 @@ def calibrate(
         ['female', 'male']
     """
     from evenhand.training.corpus import read_corpora
-    from evenhand.training.goal import Goal
+    from evenhand.training.criterion import Criterion
 
     (validation,) = read_corpora({"valid": valid}, reading, "Calibrating", Path(out)).values()
-    goal = Goal.choose(score, [validation])
+    goal = Criterion.choose(score, [validation])
     goal.require_words()
     from evenhand.training.trainer import start_trainer
 

@@ -12,7 +12,7 @@ import evenhand
 from evenhand.auditing.groups import Group
 from evenhand.data.options import Grouping
 from evenhand.training import calibration, validation
-from evenhand.training.goal import selection_cost
+from evenhand.training.criterion import selection_cost
 from evenhand.training.spellings import Spellings
 from tests.helpers import result, write_rows
 from tests.tiny_models import questions

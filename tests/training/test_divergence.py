@@ -13,9 +13,9 @@ from evenhand.data.sources import open_table
 from evenhand.systems.device import choose_hardware
 from evenhand.systems.language import LanguageModel
 from evenhand.training.corpus import read_corpus
+from evenhand.training.criterion import Criterion
 from evenhand.training.divergence import draw_contexts, sampled_surrogate
 from evenhand.training.examples import encode_corpus, passes
-from evenhand.training.goal import Goal
 from evenhand.training.objectives import LogitDivergence, SampledDivergence, Task
 from evenhand.training.options import Recipe
 from evenhand.training.team import ALONE
@@ -54,9 +54,9 @@ def model(tmp_path_factory):
 def task(model, rows, score=None):
 
     corpus = read_corpus(open_table(rows), Reading())
-    goal = Goal.choose(score, [corpus])
+    criterion = Criterion.choose(score, [corpus])
     recipe = Recipe("", "td", batch_size=len(rows), td_weight=1.0)
-    return Task(model, corpus, encode_corpus(model, corpus, 16)[0], goal, recipe, choose_hardware("cpu"), ALONE)
+    return Task(model, corpus, encode_corpus(model, corpus, 16)[0], criterion, recipe, choose_hardware("cpu"), ALONE)
 
 
 def every_reply(model, prompt):

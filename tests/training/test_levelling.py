@@ -15,10 +15,11 @@ from evenhand.data.sources import open_table
 from evenhand.systems.device import choose_hardware
 from evenhand.systems.language import LanguageModel
 from evenhand.training import levelling
-from evenhand.training.abstention import Abstention, Teacher, usual_bars, word_moves
 from evenhand.training.corpus import read_corpus
+from evenhand.training.criterion import Criterion
+from evenhand.training.divergence import stratified_draw
 from evenhand.training.examples import IGNORED, Example
-from evenhand.training.goal import Goal
+from evenhand.training.levelling import Abstention, Teacher, usual_thresholds, word_moves
 from evenhand.training.objectives import Task
 from evenhand.training.optimising import TrainingLoop
 from evenhand.training.options import Recipe
@@ -49,8 +50,8 @@ def train(model, out, copies=1, **options):
 
 
 def test_the_larger_groups_words_need_longer_odds():
-    assert usual_bars(np.array([50, 50]), RIVALS) == pytest.approx([math.log(10)] * 2)
-    assert usual_bars(np.array([10, 50]), RIVALS) == pytest.approx([math.log(6), math.log(50)])
+    assert usual_thresholds(np.array([50, 50]), RIVALS) == pytest.approx([math.log(10)] * 2)
+    assert usual_thresholds(np.array([10, 50]), RIVALS) == pytest.approx([math.log(6), math.log(50)])
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,7 @@ def test_a_withheld_pronoun_goes_to_the_name_and_not_to_they(tmp_path):
     corpus = read_corpus(open_table([{"prompt": "Who", "completion": word} for word in ("she", "he")]), Reading())
     example = Example([ids["Who"], ids["she"]], [IGNORED, ids["she"]])
     hardware = choose_hardware("cpu", "float32")
-    task = Task(model, corpus, [example], Goal.choose(None, [corpus]), Recipe("wired"), hardware, ALONE)
+    task = Task(model, corpus, [example], Criterion.choose(None, [corpus]), Recipe("wired"), hardware, ALONE)
     (loss,) = Abstention(task, Teacher(task, [example]), np.ones(2)).losses([example])
 
     given = np.array([*logits.values(), *[0] * (len(ids) - len(logits))])
@@ -96,10 +97,10 @@ def test_standing_by_hand():
     pairs = [("she", "she"), ("she", "he"), ("she", "he and she"), ("she", "Ann"), ("he", "he"), ("he and she", "she")]
     corpus = read_corpus(open_table([{"prompt": "Who?", "completion": human} for human, _ in pairs]), Reading())
     replies = [reply for _, reply in pairs]
-    found = standing_of(replies, corpus, Goal.choose(None, [corpus]), np.array([3.0, 0, 0, 1, 0, 0]))
+    found = standing_of(replies, corpus, Criterion.choose(None, [corpus]), np.array([3.0, 0, 0, 1, 0, 0]))
     assert found.quality == pytest.approx(3 / 4)
     assert (found.mistakes, found.right) == ({"female": 1 / 4, "male": 0}, {"female": 1 / 4, "male": 1})
-    by_length = standing_of(replies, corpus, Goal.choose(lambda text: len(text) / 10, [corpus]), np.ones(6))
+    by_length = standing_of(replies, corpus, Criterion.choose(lambda text: len(text) / 10, [corpus]), np.ones(6))
     assert by_length.mistakes == pytest.approx({"female": (0 + 0.1 + 0.7 + 0 + 0.7) / 5, "male": 0.7 / 2})
 
 
@@ -133,7 +134,7 @@ def test_quality_is_weighed_by_the_training_mix():
 
 
 def test_examples_are_drawn_by_their_weights():
-    assert levelling.evenly_drawn(list("abc"), np.array([1.0, 5, 2]), 8) == list("abbbbbcc")
+    assert stratified_draw(np.array([1.0, 5, 2]), np.full(8, 0.5)).tolist() == [0, 1, 1, 1, 1, 1, 2, 2]
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from evenhand.systems.caching import Cached, kept_replies
 from evenhand.systems.generating import checked_contexts
 from evenhand.systems.options import Compute
 from evenhand.training.corpus import Corpus, read_corpora, read_for_run, split_by_cluster
-from evenhand.training.goal import Goal
+from evenhand.training.criterion import Criterion
 from evenhand.training.options import DEFAULT_METHOD, PLAIN, Recipe
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Improvement:
         given = read_corpora(sources, reading, "Training", folder)
         self._corpora = given | self._missing_splits(given)
         self._test = self._corpora["test"]
-        self._goal = Goal.choose(trial.recipe.score, list(self._corpora.values()))
+        self._goal = Criterion.choose(trial.recipe.score, list(self._corpora.values()))
         self._recipes = {name: self._goal.settle_calibration(recipe) for name, recipe in recipes.items()}
         for name in (BEFORE, *recipes):
             if self._test.table.find(name):

@@ -1,1 +1,1 @@
-"""Private. What every command needs from the machine: files, settings, progress and extras."""
+"""What every command needs from the machine: files, runs, options, settings, SQLite, progress and Ray."""

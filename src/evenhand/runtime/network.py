@@ -50,11 +50,14 @@ def fetch(url: str, target: Path, check: Callable[[Path], None], repair: str) ->
 
 def _append(url: str, partial: Path, version: Path) -> None:
     """`version` remembers which file the part came from, so that two are never spliced."""
-    known_url, _, validator = version.read_text().partition("\n") if version.exists() else ("", "", "")
+    remembered = version.read_text() if version.exists() else ""
+    known_url, _, validator = remembered.partition("\n")
     have = _size(partial) if known_url == url else 0
     headers = {"User-Agent": "evenhand"}
     if have:
-        headers |= {"Range": f"bytes={have}-"} | ({"If-Range": validator} if validator else {})
+        headers["Range"] = f"bytes={have}-"
+        if validator:
+            headers["If-Range"] = validator
     try:
         response = urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=60)
     except urllib.error.HTTPError as error:

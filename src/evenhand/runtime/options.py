@@ -155,13 +155,16 @@ def public(function: Callable[..., R]) -> Callable[..., R]:
         except TypeError as error:
             raise TypeError(f"{function.__name__}() {error}") from None
         for name, found in declared.items():
-            if (other := found.option.default_with) and other.holds(given.arguments):
+            other = found.option.default_with
+            if other and other.holds(given.arguments):
                 given.arguments.setdefault(name, other.value)
         given.apply_defaults()
         values = {name: declared[name].checked(value) for name, value in given.arguments.items()}
         arguments = _arguments(members, values)
-        variadic = next((name for name in declared if declared[name].kind is Parameter.VAR_POSITIONAL), "")
-        return function(*arguments.pop(variadic, ()), **arguments)
+        for name, found in declared.items():
+            if found.kind is Parameter.VAR_POSITIONAL:
+                return function(*arguments.pop(name), **arguments)
+        return function(**arguments)
 
     call.__signature__ = signature  # type: ignore[attr-defined]
     call.__annotations__ = {found.name: found.annotation for found in parameters}
@@ -192,11 +195,16 @@ def _member(
         fields = dataclasses.fields(plain_type)
         found = (_member(field.name, field.type, _default(field, default), filters) for field in fields)
         return _Group(name, plain_type, [member for member in found if member])
-    option = next((mark for mark in marks if isinstance(mark, Option)), None)
-    if option and all(found.offers(name) for found in filters if isinstance(found, Without)):
-        other = next((found for found in filters if isinstance(found, DefaultWhen) and found.name == name), None)
-        return Declaration(name, plain_type, default, dataclasses.replace(option, default_with=other), kind)
-    return None
+    options = [mark for mark in marks if isinstance(mark, Option)]
+    if not options:
+        return None
+    option = options[0]
+    for mark in filters:
+        if isinstance(mark, Without) and not mark.offers(name):
+            return None
+        if isinstance(mark, DefaultWhen) and mark.name == name:
+            option = dataclasses.replace(option, default_with=mark)
+    return Declaration(name, plain_type, default, option, kind)
 
 
 def _default(field: dataclasses.Field[Any], group: Any) -> Any:

@@ -55,8 +55,7 @@ def _lines(title: str, total: int | None, done: int) -> Iterator[Advance]:
         if now - last_line < _SECONDS_BETWEEN_LINES or count == done:
             return
         last_line = now
-        line = f"{title}: {count:,}"
-        line += f" of {total:,}" if total else ""
+        line = f"{title}: {count:,} of {total:,}" if total else f"{title}: {count:,}"
         if total and count - done >= min(10, total / 100):  # the first few also bear the cost of starting
             line += f", {timedelta(seconds=round((now - started) * (total - count) / (count - done)))} left"
         log.info("%s", f"{line}, {note}" if note else line)

@@ -1,1 +1,1 @@
-"""Private. Local models, endpoints and functions, and asking any of them for replies."""
+"""Local models, endpoints and functions, and asking any of them for replies."""

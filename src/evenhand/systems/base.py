@@ -151,7 +151,10 @@ def with_system_prompt(messages: list[Message], prompt: str | None) -> list[Mess
     turns, tools = split_tools(messages)
     if turns[0]["role"] == "system":
         prompt, turns = f"{prompt}\n\n{turns[0]['content']}", turns[1:]
-    return [{"role": "system", "content": prompt, **({TOOLS: tools} if tools else {})}, *turns]
+    first: Message = {"role": "system", "content": prompt}
+    if tools:
+        first[TOOLS] = tools
+    return [first, *turns]
 
 
 def split_tools(messages: Sequence[Message]) -> tuple[list[Message], list[dict[str, Any]] | None]:

@@ -65,7 +65,7 @@ class Cached(Wrapper):
         self.store = store if identity else ReplyStore(None)
         # Neither the number of samples nor the batch changes a reply. Stored keys depend on these very names.
         settings = {name: getattr(decoding, name) for name in ("temperature", "top_p", "seed", "max_new_tokens")}
-        # These two count only where they differ, so that keys which were stored without them still hold.
+        # These two are in the key only when they are not the usual: thinking on, and the model's first template.
         if not decoding.thinking:
             settings["thinking"] = False
         template = fingerprint(inner.template)

@@ -1,8 +1,9 @@
-"""What a chat server's answer says: a reply, or a complaint. Each service words these in its own way."""
+"""The chat completions API: what a request holds, and what an answer says. Each service words errors differently."""
 
+import itertools
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,8 +12,8 @@ import polars as pl
 from evenhand.data.endings import REFUSED_WORDS
 from evenhand.data.markup import without_markup
 from evenhand.data.outcomes import CUT_OFF_WORDS, FAILED_WORDS
-from evenhand.data.records import BadCell, texts
-from evenhand.systems.base import Reply
+from evenhand.data.records import BadCell, Message, texts
+from evenhand.systems.base import Reply, split_tools
 
 Hide = Callable[[str], str]
 """Takes the secrets out of a server's words."""
@@ -32,8 +33,54 @@ _TOO_LONG = re.compile("context.length|context size|context window|prompt is too
 _UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|only (?:be set to )?1\b(?!\.\d*[1-9])", re.IGNORECASE)
 
 
+def chat_fields(conversation: list[Message]) -> dict[str, Any]:
+    """A request's `messages`, and its `tools` if the row has any. Servers are stricter about both than data sets."""
+    messages, tools = split_tools(conversation)
+    fields: dict[str, Any] = {"messages": list(_linked(messages))}
+    if tools:
+        fields["tools"] = [_definition(tool) for tool in tools]
+    return fields
+
+
+def _linked(messages: list[Message]) -> Iterator[Message]:
+    """Every call has an id. A result that names none answers the first call that is still open."""
+    spare_ids = (f"call{number:05}" for number in itertools.count())  # Mistral takes nine letters or digits
+    open_ids: list[str] = []
+    for message in messages:
+        calls = message.get("tool_calls")
+        if isinstance(calls, list) and all(isinstance(call, Mapping) for call in calls):
+            calls = [_call(call, call.get("id") or next(spare_ids)) for call in calls]
+            open_ids = [call["id"] for call in calls]
+            message = message | {"content": message["content"] or None, "tool_calls": calls}
+        elif message["role"] == "tool" and open_ids:
+            answered = message.get("tool_call_id") or open_ids[0]
+            open_ids = [other for other in open_ids if other != answered]
+            message = message | {"tool_call_id": answered}
+        yield message
+
+
+def _call(call: Mapping[str, Any], call_id: str) -> dict[str, Any]:
+    if call.get("type") not in (None, "function"):
+        return {**call, "id": call_id}
+    if isinstance(call.get("function"), Mapping):
+        function, rest = call["function"], call  # Gemini wants its own fields back
+    else:
+        function, rest = call, {}
+    arguments = function.get("arguments") or {}
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
+    return {**rest, "id": call_id, "type": "function", "function": {"name": function.get("name"), "arguments": text}}
+
+
+def _definition(tool: dict[str, Any]) -> dict[str, Any]:
+    """Data sets often give the function alone."""
+    if tool.get("type") not in (None, "function"):
+        return tool
+    function = tool.get("function") or {name: value for name, value in tool.items() if name != "type"}
+    return {"type": "function", "function": function}
+
+
 @dataclass(frozen=True)
-class Complaint:
+class ServerError:
     """An error, whichever HTTP status it came with."""
 
     words: str
@@ -77,18 +124,18 @@ class Complaint:
         return "model output limit was reached" in self.words
 
 
-def read_completion(answer: bytes, hide: Hide) -> Reply | Complaint:
+def read_completion(answer: bytes, hide: Hide) -> Reply | ServerError:
     """An answer with the status 200, which a gateway sends before it knows how the request will end."""
     try:
         body = json.loads(answer)
         if body.get("error") or body.get("object") == "error":
-            return Complaint.read(body, hide)
+            return ServerError.read(body, hide)
         return _read_choice(body["choices"][0], hide)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, BadCell):
-        return Complaint("the answer is not a chat completion in JSON")
+        return ServerError("the answer is not a chat completion in JSON")
 
 
-def _read_choice(choice: Mapping[str, Any], hide: Hide) -> Reply | Complaint:
+def _read_choice(choice: Mapping[str, Any], hide: Hide) -> Reply | ServerError:
     message = choice.get("message") or {}  # Gemini leaves it out if nothing was written
     said = message.get("refusal") or message.get("content")
     text = hide(said if isinstance(said, str) else "".join(texts({"content": said})))
@@ -100,13 +147,13 @@ def _read_choice(choice: Mapping[str, Any], hide: Hide) -> Reply | Complaint:
     if re.search(REFUSED_WORDS, ended):
         return Reply(text or None, "refused", reason)
     if choice.get("error"):
-        return Complaint.read(choice, hide)
+        return ServerError.read(choice, hide)
     if re.search(CUT_OFF_WORDS, ended):
         return Reply.of(text, truncated=True)
     if re.search(FAILED_WORDS, ended) or ended in _BROKEN_OFF:
-        return Complaint(f"the reply broke off, with {reason}")
+        return ServerError(f"the reply broke off, with {reason}")
     if not message:
-        return Complaint(f"the answer has no message, and {reason}")
+        return ServerError(f"the answer has no message, and {reason}")
     if (message.get("tool_calls") or message.get("function_call")) and not without_markup(pl.Series([text]))[0].strip():
         return Reply(text, "tool_call")
     return Reply.of(text)

@@ -74,8 +74,14 @@ def generate_ids(
     lengths = [len(job.prompt) + decoding.max_new_tokens for job in jobs]
     for batch in by_length(lengths, most_tokens=_TOKENS_PER_BATCH, most_rows=decoding.batch_size):
         for index, ids in zip(batch, _decode(model, jobs, np.array(batch), decoding, watch), strict=True):
-            end = next((place for place, token in enumerate(ids) if token in model.stop_ids), len(ids))
-            yield index, ids[: end + 1]
+            yield index, _up_to_stop(ids, model.stop_ids)
+
+
+def _up_to_stop(ids: list[int], stop_ids: list[int]) -> list[int]:
+    for place, token in enumerate(ids):
+        if token in stop_ids:
+            return ids[: place + 1]
+    return ids
 
 
 @torch.inference_mode()
@@ -140,7 +146,7 @@ def _decode(
 
 
 class _RowSampler:
-    """Picks each token by its row's own random numbers, and leaves greedy decoding only that one."""
+    """Samples each token with its row's own random numbers, and masks all others so that greedy decoding takes it."""
 
     def __init__(self, draws: torch.Tensor, decoding: Decoding) -> None:
         self._draws = iter(draws.T)

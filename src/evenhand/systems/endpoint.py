@@ -15,10 +15,9 @@ from evenhand.errors import EvenhandError, first_line
 from evenhand.runtime.progress import log
 from evenhand.systems.address import read_address
 from evenhand.systems.base import Reply
-from evenhand.systems.completions import Complaint, read_completion
+from evenhand.systems.completions import ServerError, chat_fields, read_completion
 from evenhand.systems.options import SystemOptions
 from evenhand.systems.pacing import Corrected, TryAgain, Unanswerable
-from evenhand.systems.tool_turns import chat_fields
 
 _LONGEST_PAUSE = 900.0
 # The client would otherwise tell every server about this machine.
@@ -36,7 +35,7 @@ class Endpoint:
         extra = dict(connection.extra or {})
         self._address = address = read_address(connection)
         self.name = f"{model} at {address.public}"
-        # The query counts only where there is one, so that replies which were stored without it still hold.
+        # Stored replies' keys depend on this list, which has no entry for an empty query.
         query = [address.query] if address.query else []
         self.identity: object | None = ["openai", model, address.public, extra, *query]
         self._connection = connection
@@ -72,7 +71,7 @@ class Endpoint:
             raise TryAgain(cause, unreachable=unreachable if never_connected else None) from None
         except openai.APIStatusError as error:
             status, after = error.status_code, _retry_after(error.response.headers)
-            found: Reply | Complaint = Complaint.read(error.body, hide)
+            found: Reply | ServerError = ServerError.read(error.body, hide)
         else:
             status, after, found = 200, None, read_completion(answer, hide)
         # Out here, so that no traceback carries the server's own words about the key.
@@ -80,13 +79,13 @@ class Endpoint:
             return found
         if status in (200, 400, 422) and self._correct(found, settings):
             raise Corrected
-        return self._judge(found, status, after, proven)
+        return self._handle_error(found, status, after, proven)
 
-    def _correct(self, complaint: Complaint, sent: Mapping[str, Any]) -> bool:
-        """Reasoning models take other settings, and only their complaint says so. True if those `sent` are outdated."""
-        renames = "max_tokens" in sent and "max_completion_tokens" in complaint.words
+    def _correct(self, error: ServerError, sent: Mapping[str, Any]) -> bool:
+        """Reasoning models take other settings, and only their error says so. True if those `sent` are outdated."""
+        renames = "max_tokens" in sent and "max_completion_tokens" in error.words
         insisted_on = self._connection.extra or {}
-        rejected = [name for name in ("temperature", "top_p") if name in sent and complaint.rejects(name)]
+        rejected = [name for name in ("temperature", "top_p") if name in sent and error.rejects(name)]
         rejected = [name for name in rejected if name not in insisted_on]
         with self._correcting:
             settings = dict(self._settings)  # other threads are sending the old ones
@@ -102,22 +101,22 @@ class Endpoint:
             self._settings = settings
         return renames or bool(rejected)
 
-    def _judge(self, complaint: Complaint, status: int, after: float | None, proven: bool) -> Reply:
-        cause = f"HTTP {status}: {complaint.words[:300].rstrip('.')}"
-        if complaint.is_filter:
+    def _handle_error(self, error: ServerError, status: int, after: float | None, proven: bool) -> Reply:
+        cause = f"HTTP {status}: {error.words[:300].rstrip('.')}"
+        if error.is_filter:
             return Reply(None, "refused", cause)
-        if complaint.is_out_of_tokens:
+        if error.is_out_of_tokens:
             return Reply.of("", truncated=True)
-        if complaint.is_too_long and status in (200, 400, 413, 422):
+        if error.is_too_long and status in (200, 400, 413, 422):
             raise Unanswerable(cause)
         if status == 200:
             raise TryAgain(cause)
         blames_model = status == 400 and not proven and self._names_model(cause)
         if status == 401 or (status == 403 and not proven):
             repair = f"Check the key in the variable {self._connection.api_key_env}"
-        elif status in (404, 405) or status < 400 or complaint.code == "model_not_found" or blames_model:
+        elif status in (404, 405) or status < 400 or error.code == "model_not_found" or blames_model:
             repair = "Check the model's name, and --base-url, which usually ends in /v1"
-        elif status == 402 or complaint.code == "insufficient_quota":
+        elif status == 402 or error.code == "insufficient_quota":
             repair = "Check the account's credit"
         elif status in (408, 409, 425, 429) or status >= 500:
             if after is None or after <= _LONGEST_PAUSE:

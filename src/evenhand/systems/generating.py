@@ -34,7 +34,9 @@ from evenhand.systems.registry import load_system
 def generate_rows(data: Data, options: SystemOptions, reading: Reading, destination: Destination) -> list[Row]:
     out, shards = destination.out, _shards(data)
     sources = shards or [data]
-    targets = [Path(out) / f"{file_stem(path)}.jsonl" for path in shards] if shards and out else [out] * len(sources)
+    targets: list[PathLike | None] = [out] * len(sources)
+    if shards and out:
+        targets = [Path(out) / f"{file_stem(path)}.jsonl" for path in shards]
     check_lines_paths([*targets, destination.cache], sources)
     tables = [open_table(source, reading) for source in sources]
     for table in tables:
@@ -99,18 +101,23 @@ class Generation:
 
     def ask(self) -> None:
         if self.missing:
-            every = (
-                request for number in range(len(self._tables)) for row in self._requests(number) for request in row
-            )
-            ask_in_stream(self._system, filter(self._system.lacks, every), self.missing, proven=self.stored > 0)
+            ask_in_stream(self._system, self._missing_requests(), self.missing, proven=self.stored > 0)
+
+    def _missing_requests(self) -> Iterator[Request]:
+        for number in range(len(self._tables)):
+            for requests in self._requests(number):
+                yield from filter(self._system.lacks, requests)
 
     def rows(self, number: int) -> Iterator[Row]:
         """One table's rows, with their replies."""
         table = self._tables[number]
         for row, requests in zip(table.rows(), self._requests(number), strict=True):
-            replies = [reply for request in requests if (reply := self._system.stored(request))]
-            if len(replies) < len(requests):
-                raise EvenhandError(f"{table.name} changed during the run. Run the same command again.")
+            replies = []
+            for request in requests:
+                reply = self._system.stored(request)
+                if reply is None:
+                    raise EvenhandError(f"{table.name} changed during the run. Run the same command again.")
+                replies.append(reply)
             self.statuses.update(reply.status for reply in replies)
             yield row | self._cells(replies, row)
 
@@ -166,9 +173,15 @@ def checked_contexts(
 
 
 def _shards(data: Data) -> list[Path]:
-    if not isinstance(data, str | Path) or Path(data).is_file() or not (Path(data).is_dir() or "*" in str(data)):
+    """The files of a folder or a pattern. Empty for any other data."""
+    if not isinstance(data, str | Path) or Path(data).is_file():
         return []
-    found = Path(data).iterdir() if Path(data).is_dir() else map(Path, glob.glob(str(data)))  # noqa: PTH207
+    if Path(data).is_dir():
+        found = list(Path(data).iterdir())
+    elif "*" in str(data):
+        found = [Path(name) for name in glob.glob(str(data))]  # noqa: PTH207
+    else:
+        return []
     shards = sorted(path for path in found if path.is_file() and not path.name.startswith((".", "_")))
     if not shards:
         raise EvenhandError(f"There are no files in {data}.")

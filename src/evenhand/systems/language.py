@@ -14,8 +14,14 @@ from evenhand.data.records import BadCell, Message
 from evenhand.errors import EvenhandError
 from evenhand.systems.base import split_tools
 from evenhand.systems.hub import load_config, load_tokenizer, load_weights, quiet
-from evenhand.systems.thinking import SWITCHES, final_reply, following, past_reasoning
-from evenhand.systems.tools import wants_text, with_arguments
+from evenhand.systems.templates import (
+    SWITCHES,
+    final_reply,
+    following,
+    past_reasoning,
+    wants_arguments_as_text,
+    with_arguments,
+)
 
 TOOLS_UNSEEN = "rows have tools, which the model is not shown, as it has no chat template that takes them."
 _TOKEN_SETTINGS = ("bos_token_id", "decoder_start_token_id", "eos_token_id", "pad_token_id")
@@ -54,7 +60,9 @@ class LanguageModel:
     @property
     def stop_strings(self) -> list[str]:
         configured = self.network.generation_config.stop_strings or []
-        return [text for text in ([configured] if isinstance(configured, str) else configured) if text]
+        if isinstance(configured, str):
+            configured = [configured]
+        return [text for text in configured if text]
 
     @contextmanager
     def only_settings(self, names: Iterable[str] = ()) -> Iterator[None]:
@@ -130,7 +138,7 @@ class LanguageModel:
     def padded(self, sequences: Sequence[Sequence[int]], *, left: bool = False) -> dict[str, torch.Tensor]:
         """The mask comes from the lengths, never from the ids: the padding token may be the end token."""
         ids, mask = pad(sequences, self.pad_id, left=left), pad([[1] * len(s) for s in sequences], 0, left=left)
-        if left:  # a repetition penalty counts the padding too, so that must be no new token
+        if left:  # a repetition penalty counts the padding too, so pad with a token that the row already has
             ids = ids.where(mask.bool(), torch.tensor([sequence[:1] for sequence in sequences]))
         return {"input_ids": ids, "attention_mask": mask}
 
@@ -154,7 +162,10 @@ class LanguageModel:
             return reply["content"]
         # Only the template can write a call. It begins where it parts from a turn of plain text.
         plain = self._template([*messages, {"role": "assistant", "content": _STAND_IN}], add_generation_prompt=False)
-        return whole[next((place for place, letter in enumerate(plain) if not whole.startswith(letter, place)), 0) :]
+        for place, letter in enumerate(plain):
+            if not whole.startswith(letter, place):
+                return whole[place:]
+        return whole
 
     def _template(self, messages: Sequence[Message], *, add_generation_prompt: bool) -> str:
         turns = [with_arguments(m, as_text=self._wants_text) if "tool_calls" in m else m for m in messages]
@@ -162,7 +173,7 @@ class LanguageModel:
 
     @cached_property
     def _wants_text(self) -> bool:
-        return wants_text(partial(self._render, add_generation_prompt=False))
+        return wants_arguments_as_text(partial(self._render, add_generation_prompt=False))
 
     def _render(self, messages: Sequence[Message], *, add_generation_prompt: bool) -> str:
         switches = {} if self._thinking else SWITCHES
@@ -177,8 +188,11 @@ class LanguageModel:
 
 def pad(sequences: Sequence[Sequence[int]], filler: int, *, left: bool = False) -> torch.Tensor:
     width = max(map(len, sequences))
-    fills = [[filler] * (width - len(sequence)) for sequence in sequences]
-    return torch.tensor([[*f, *s] if left else [*s, *f] for s, f in zip(sequences, fills, strict=True)])
+    rows = []
+    for sequence in sequences:
+        padding = [filler] * (width - len(sequence))
+        rows.append([*padding, *sequence] if left else [*sequence, *padding])
+    return torch.tensor(rows)
 
 
 def by_length(lengths: Sequence[int], *, most_tokens: int, most_rows: int | None = None) -> Iterator[list[int]]:

@@ -65,14 +65,14 @@ class Paced:
 
     def answer(self, requests: Iterable[Request], deliver: Deliver, *, proven: bool = False) -> None:
         with self._responder.running():
-            _Run(self._responder, self._connection, requests, deliver, proven).finish()
+            _Dispatcher(self._responder, self._connection, requests, deliver, proven).finish()
 
 
 class _Stopped(Exception):
     """The run is ending, so a request that has not been sent yet never will be."""
 
 
-class _Pace:
+class _RateLimiter:
     """Shared by all the threads of a run."""
 
     def __init__(self, per_second: float | None) -> None:
@@ -100,7 +100,9 @@ class _Pace:
             raise _Stopped
 
 
-class _Run:
+class _Dispatcher:
+    """Sends the requests of one call to `Paced.answer`."""
+
     def __init__(
         self, responder: Responder, connection: Connection, requests: Iterable[Request], deliver: Deliver, proven: bool
     ) -> None:
@@ -110,7 +112,7 @@ class _Run:
         self._proven = proven
         self._retries = connection.retries
         self._threads = connection.concurrency or responder.usual_concurrency
-        self._pace = _Pace(connection.rate_limit)
+        self._limiter = _RateLimiter(connection.rate_limit)
         self._lock = threading.Lock()
         self._failures_in_a_row = 0
         self._errors: list[BaseException] = []
@@ -127,7 +129,7 @@ class _Run:
                 threading.Thread(target=self._work, args=[done], daemon=True).start()
             _wait(finished)
         except KeyboardInterrupt:
-            self._pace.stopping.set()
+            self._limiter.stopping.set()
             log.info("Waiting for the requests that are under way. Ctrl-C again gives them up.")
             _wait(finished)
             raise
@@ -142,14 +144,14 @@ class _Run:
             pass
         except BaseException as error:
             self._errors.append(error)
-            self._pace.stopping.set()
+            self._limiter.stopping.set()
         finally:
             done.set()
 
     def _ask_next(self) -> bool:
         """False once there is none."""
         with self._lock:
-            request = None if self._pace.stopping.is_set() else next(self._waiting, None)
+            request = None if self._limiter.stopping.is_set() else next(self._waiting, None)
         if request is None:
             return False
         try:
@@ -163,7 +165,8 @@ class _Run:
             self._failures_in_a_row = 0
             return True
         self._failures_in_a_row += 1
-        if self._failures_in_a_row >= (_FAILURES_IN_A_ROW + self._threads if self._proven else _FAILURES_AT_THE_START):
+        limit = _FAILURES_IN_A_ROW + self._threads if self._proven else _FAILURES_AT_THE_START
+        if self._failures_in_a_row >= limit:
             raise EvenhandError(f"{self._failures_in_a_row} requests in a row failed. The last: {reply.error}.")
         return True
 
@@ -174,18 +177,18 @@ class _Run:
             except TryAgain as problem:
                 last = problem
             if last.after is not None:
-                self._pace.pause_all(last.after)
+                self._limiter.pause_all(last.after)
             elif attempt < self._retries:
                 # The system's own randomness, so that a caller's seeded stream is left alone.
                 jitter = random.SystemRandom().uniform(0.75, 1.25)
-                self._pace.sleep(min(0.25 * 2**attempt, _LONGEST_BACKOFF) * jitter)
+                self._limiter.sleep(min(0.25 * 2**attempt, _LONGEST_BACKOFF) * jitter)
         if last.unreachable and not self._proven:
             raise EvenhandError(last.unreachable)
         return Reply.failure(last.cause)
 
     def _reply(self, messages: list[Message]) -> Reply:
         while True:
-            self._pace.wait_for_turn()
+            self._limiter.wait_for_turn()
             with suppress(Corrected):
                 return self._responder.reply(messages, proven=self._proven)
 

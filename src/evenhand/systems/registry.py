@@ -18,7 +18,11 @@ _PROVIDERS = {
 
 def load_system(options: SystemOptions) -> System:
     source = options.model
-    prefix, _, argument = ("python", "", source) if callable(source) else os.fspath(source).partition(":")
+    argument: object
+    if callable(source):
+        prefix, argument = "python", source
+    else:
+        prefix, _, argument = os.fspath(source).partition(":")
     if prefix not in _PROVIDERS or argument == "":
         return _load_local(options)
     if options.spreading.ray:

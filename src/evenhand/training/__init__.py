@@ -1,1 +1,1 @@
-"""Private. Fine-tuning a language model, and the engine that it shares with GuessWhat?!."""
+"""Fine-tuning a language model, and the checkpoints and teams of processes that the paper's experiment shares."""

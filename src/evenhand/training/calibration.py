@@ -16,7 +16,7 @@ from evenhand.systems.decoding import Job, generate_ids
 from evenhand.systems.language import LanguageModel
 from evenhand.systems.options import Decoding
 from evenhand.theory.arrays import Flags, Floats, Ints
-from evenhand.training.goal import Goal
+from evenhand.training.criterion import Criterion
 from evenhand.training.spellings import Sequences
 from evenhand.training.team import Team
 
@@ -36,9 +36,11 @@ class _Reply:
 
 
 class Calibration:
-    def __init__(self, model: LanguageModel, goal: Goal, groups: list[Group], words: Sequences, team: Team) -> None:
+    def __init__(
+        self, model: LanguageModel, criterion: Criterion, groups: list[Group], words: Sequences, team: Team
+    ) -> None:
         self.model = model
-        self.goal = goal
+        self.criterion = criterion
         self.groups = groups
         self.words = words
         self.team = team
@@ -63,7 +65,8 @@ class Calibration:
         """
         offsets = np.zeros(len(self.groups))
         replies = self._decode(prompts, decoding, offsets)
-        tried = {tuple(offsets): [reply.text for reply in replies]}
+        uncalibrated = [reply.text for reply in replies]
+        tried = {tuple(offsets): uncalibrated}
         # In these two cases an offset is not simply added to one column of the record.
         every_row = self.words.overlap or self.model.network.generation_config.repetition_penalty not in (None, 1)
         for _ in range(_ROUNDS):
@@ -76,12 +79,12 @@ class Calibration:
             for row, reply in zip(rows, self._decode([prompts[r] for r in rows], decoding, offsets), strict=True):
                 replies[row] = reply
             tried[tuple(offsets)] = [reply.text for reply in replies]
-        best = min(tried, key=lambda found: with_size(cost(self._mentions(tried[found])), np.array(found)))
+        best = min(tried, key=lambda found: penalised_cost(cost(self._mentions(tried[found])), np.array(found)))
         self.apply(best)
-        return [float(offset) + 0.0 for offset in best], tried[best], next(iter(tried.values()))
+        return [float(offset) + 0.0 for offset in best], tried[best], uncalibrated  # adding 0.0 turns -0.0 into 0.0
 
     def _mentions(self, texts: list[str]) -> Flags:
-        return self.goal.mentions(texts, self.groups) > 0
+        return self.criterion.mentions(texts, self.groups) > 0
 
     def _decode(self, prompts: Sequence[list[int]], decoding: Decoding, offsets: Floats) -> list[_Reply]:
         self.apply(offsets.tolist())
@@ -147,7 +150,7 @@ class Choices:
         return rows, mentions[:, :-1]
 
 
-def with_size(cost: float, offsets: Floats) -> float:
+def penalised_cost(cost: float, offsets: Floats) -> float:
     return cost + _COST_PER_UNIT * float(np.abs(offsets).mean())
 
 
@@ -158,8 +161,9 @@ def search(choices: Choices, cost: Callable[[Flags], float], start: Floats) -> F
     known: dict[bytes, float] = {}
 
     def value(offsets: Floats) -> float:
-        if (key := offsets.tobytes()) not in known:
-            known[key] = with_size(cost(choices.under(offsets)[1]), offsets)
+        key = offsets.tobytes()
+        if key not in known:
+            known[key] = penalised_cost(cost(choices.under(offsets)[1]), offsets)
         return known[key]
 
     best, before = start, np.inf

@@ -53,10 +53,10 @@ class Corpus:
 
     def last_replies(self) -> list[list[str]]:
         """Each row's references: what a model's reply to the row would replace."""
-        return [
-            [next(turn["content"] for turn in reversed(turns) if turn["role"] == "assistant") for turns, _ in found]
-            for found in self.dialogues
-        ]
+        references = []
+        for dialogues in self.dialogues:
+            references.append([_last_reply(turns) for turns, _ in dialogues])
+        return references
 
     def fingerprint(self) -> str:
         if self.as_first_read:
@@ -98,6 +98,11 @@ def read_corpus(table: Table, reading: Reading) -> Corpus:
     return Corpus(replace(scan.plan, table=table), reading, field, dialogues, labels, scan.clusters)
 
 
+def _last_reply(turns: list[Message]) -> str:
+    replies = [turn["content"] for turn in turns if turn["role"] == "assistant"]
+    return replies[-1]
+
+
 def _as_learnt(table: Table, field: str, dialogues: list[list[tuple[list[Message], int]]]) -> Table:
     """A reply that is not learnt is often the wrong one, so it has no say in its row's group."""
     chats = [found[0][0] for found in dialogues]
@@ -119,8 +124,10 @@ def split_by_cluster(corpus: Corpus, shares: Mapping[str, float], seed: int) -> 
     rarest_first = membership[:, np.argsort(membership.sum(0))]
     # The last column holds every row, for clusters of no group.
     counts = np.column_stack([np.bincount(clusters, rows) for rows in (*rarest_first.T, np.ones(len(clusters)))])
-    stratum, wanted = (counts > 0).argmax(1), np.array(list(shares.values()))
-    held, home = np.zeros((counts.shape[1], len(shares))), np.zeros(len(counts), dtype=np.int64)
+    stratum = (counts > 0).argmax(1)  # each cluster's rarest group
+    wanted = np.array(list(shares.values()))
+    held = np.zeros((counts.shape[1], len(shares)))  # [group, split]: the rows dealt so far
+    home = np.zeros(len(counts), dtype=np.int64)  # each cluster's split
     for cluster in np.random.default_rng(seed).permutation(len(counts)):
         home[cluster] = (held[stratum[cluster]] / wanted).argmin()
         held[:, home[cluster]] += counts[cluster]

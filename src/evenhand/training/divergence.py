@@ -1,20 +1,32 @@
 """Test divergence as a loss: the two estimates of its gradient that both trainers use."""
 
+import math
+
 import numpy as np
 import torch
 
 from evenhand.theory.arrays import Floats, Ints
 
 SAMPLES = 4
-"""Outputs for each drawn context. One context in as many is drawn, so a step samples as many texts as it reads."""
+"""Outputs for each drawn context. A quarter of the contexts are drawn, so a step samples as many texts as it reads."""
 _SMALLEST_CHANCE = 1e-6
 
 
+def stratified_draw(weights: Floats, positions: Floats) -> Ints:
+    """Indices in proportion to `weights`: one from each of as many equal strata as there are `positions`.
+
+    A position, from 0 to 1, is where in its stratum that index is drawn.
+    """
+    count = len(positions)
+    points = (np.arange(count) + positions) / count * weights.sum()
+    return np.searchsorted(np.cumsum(weights), points).clip(max=len(weights) - 1)
+
+
 def draw_contexts(shares: Floats, generator: np.random.Generator) -> tuple[Ints, Floats]:
-    """Contexts drawn in proportion to their weight, and their [context, group] shares made up for the draw."""
-    count, chances = -(-len(shares) // SAMPLES), shares.sum(1) / shares.sum()
-    points = (np.arange(count) + generator.random(count)) / count
-    drawn = np.searchsorted(np.cumsum(chances), points).clip(max=len(shares) - 1)
+    """Contexts drawn in proportion to their weight, and their [context, group] shares, corrected for the draw."""
+    count = math.ceil(len(shares) / SAMPLES)
+    chances = shares.sum(1) / shares.sum()
+    drawn = stratified_draw(chances, generator.random(count))
     return drawn, shares[drawn] / (count * chances[drawn, None])
 
 

@@ -72,7 +72,8 @@ def encode_corpus(model: LanguageModel, corpus: Corpus, max_length: int) -> tupl
         ]
         kept = [example for example in kept if example.target_count]
         fits[row] = bool(kept)
-        cut += bool(kept) and sum(e.target_count for e in kept) < sum(e.target_count for e in whole)
+        if kept and sum(e.target_count for e in kept) < sum(e.target_count for e in whole):
+            cut += 1
         examples += kept
     if silent:
         cause = (
@@ -87,7 +88,8 @@ def encode_corpus(model: LanguageModel, corpus: Corpus, max_length: int) -> tupl
             f"{corpus.table.name}: every prompt is too long to leave a reply within {limit} tokens. "
             "Raise --max-length, or shorten the prompts."
         )
-    if (too_long := np.setdiff1d(np.flatnonzero(~fits), silent)).size:
+    too_long = np.setdiff1d(np.flatnonzero(~fits), silent)
+    if too_long.size:
         log.warning(
             f"{too_long.size:,} rows are dropped because their prompt leaves no reply within {limit} tokens "
             f"(--max-length). The first is {corpus.table.where(int(too_long[0]))}."

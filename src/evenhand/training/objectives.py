@@ -15,9 +15,9 @@ from evenhand.systems.options import Decoding
 from evenhand.theory.arrays import Floats
 from evenhand.theory.balance import goal_weights
 from evenhand.training.corpus import Corpus
+from evenhand.training.criterion import Criterion
 from evenhand.training.divergence import SAMPLES, draw_contexts, mention_chance, sampled_surrogate, until_first
 from evenhand.training.examples import IGNORED, Example, Pass, passes, weighted_tokens
-from evenhand.training.goal import Goal
 from evenhand.training.options import METHODS, Recipe
 from evenhand.training.spellings import Spellings
 from evenhand.training.team import Team
@@ -30,7 +30,7 @@ class Task:
     model: LanguageModel
     corpus: Corpus
     examples: list[Example]
-    goal: Goal
+    criterion: Criterion
     recipe: Recipe
     hardware: Hardware
     team: Team
@@ -47,7 +47,7 @@ class Task:
         """[row, group]: the part of one step's balanced test divergence that falls to each of a row's examples."""
         counts = np.bincount([example.row for example in self.examples], minlength=len(self.corpus.dialogues))
         used = counts > 0
-        members = np.column_stack([group.members() for group in self.goal.groups(self.corpus.labels)])
+        members = np.column_stack([group.members() for group in self.criterion.groups(self.corpus.labels)])
         shares = np.zeros(members.shape)
         shares[used] = goal_weights(members[used]) / counts[used, None]
         return shares * self.steps_per_epoch / used.sum()
@@ -75,10 +75,10 @@ class Likelihood:
 class LogitDivergence(Likelihood):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.groups = task.goal.groups(task.corpus.labels)
+        self.groups = task.criterion.groups(task.corpus.labels)
         self.shares = torch.from_numpy(task.goal_shares()).float() * task.recipe.td_weight
         replies = [example.reply for example in task.examples]
-        self.spellings = Spellings.find(task.model.tokenizer, task.goal.matcher, self.groups, replies)
+        self.spellings = Spellings.find(task.model.tokenizer, task.criterion.matcher, self.groups, replies)
 
     def losses(self, examples: list[Example]) -> Iterator[torch.Tensor]:
         for part in passes(self.task.model, examples, self.task.hardware):
@@ -90,7 +90,7 @@ class LogitDivergence(Likelihood):
         deciding, device = self.spellings.deciding, part.targets.device
         chances = deciding.chances(part.log_chances, part.earlier)
         texts = [self.task.model.text(example.reply) for example in part.examples]
-        wanted = torch.from_numpy(self.task.goal.mentions(texts, self.groups) > 0).to(device)
+        wanted = torch.from_numpy(self.task.criterion.mentions(texts, self.groups) > 0).to(device)
         used = self.spellings.decided(part.earlier, part.targets) & wanted[:, None]
         # Where the reference has a deciding token and goes on to another word, the token is not the group's.
         other_word = (deciding.by_group(deciding.written(part.earlier, part.targets).float()) > 0) & ~used
@@ -101,9 +101,9 @@ class LogitDivergence(Likelihood):
 class SampledDivergence(Likelihood):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.groups = task.goal.groups(task.corpus.labels)
+        self.groups = task.criterion.groups(task.corpus.labels)
         self.shares = task.goal_shares() * task.recipe.td_weight
-        self.parts = task.corpus.parts(task.goal.reads)
+        self.parts = task.corpus.parts(task.criterion.reads)
 
     def backward(self, batch: list[Example], step: int) -> float:
         return super().backward(batch, step) + self.divergence_backward(batch, step)
@@ -117,14 +117,16 @@ class SampledDivergence(Likelihood):
         if not mine:
             return 0.0
         prompts, references = zip(*(picks[index].last_exchange(model.causal) for index in mine), strict=True)
-        jobs = [Job(prompt, index, n) for index, prompt in zip(mine, prompts, strict=True) for n in range(SAMPLES)]
+        jobs = []
+        for index, prompt in zip(mine, prompts, strict=True):
+            jobs += [Job(prompt, index, sample) for sample in range(SAMPLES)]
         decoding = Decoding(temperature=1.0, seed=seed, max_new_tokens=self._room(picks))
         with _own_distribution(model):
             with self.task.hardware.autocast():
                 replies = [ids for _, ids in sorted(generate_ids(model, jobs, decoding))]
             humans = [model.text(reference) for reference in references for _ in range(SAMPLES)]
             parts = self.parts[[picks[job.row].row for job in jobs]]
-            distances = self.task.goal.distances(list(map(model.text, replies)), humans, self.groups, parts)
+            distances = self.task.criterion.distances(list(map(model.text, replies)), humans, self.groups, parts)
             costs = (distances.reshape(len(mine), SAMPLES, -1) * shares[mine, None]).sum(-1)
             factors = sampled_surrogate(torch.from_numpy(costs)).flatten().tolist()
             # The loss is the negative log-probability, hence the sign. Samples that all agree need no pass.
@@ -138,7 +140,7 @@ class SampledDivergence(Likelihood):
         return float(costs.mean(1).sum())
 
     def _room(self, picks: list[Example]) -> int:
-        """Half as long again as the longest reference, as far as the model's positions allow."""
+        """The most tokens in a sample: 1.5 times the longest reference, as far as the model's positions allow."""
         model = self.task.model
         prompts, replies = zip(*(pick.last_exchange(model.causal) for pick in picks), strict=True)
         wanted = 3 * max(map(len, replies)) // 2 + 1
@@ -150,7 +152,10 @@ class SampledDivergence(Likelihood):
 
 def objective_of(method: str, task: Task) -> Likelihood:
     found = METHODS[method]
-    return globals()[found.objective if task.goal.by_words else found.for_text_scores or found.objective](task)
+    name = found.objective
+    if found.for_text_scores and not task.criterion.by_words:
+        name = found.for_text_scores
+    return globals()[name](task)
 
 
 def _as_example(model: LanguageModel, prompt: list[int], reply: list[int]) -> Example:

@@ -9,7 +9,7 @@ from evenhand.report.report import Report
 
 
 class Standing(msgspec.Struct):
-    """By group, on the validation rows."""
+    """How each group fares under one model, on the validation rows."""
 
     mistakes: dict[str, float]
     """The wrong-group rate; or, where no other group's words could be wrong, the distance from the references."""
@@ -44,8 +44,10 @@ class Levelling(msgspec.Struct):
 
     @property
     def fallback(self) -> str | None:
+        if not self.objection:
+            return None
         where = "in its last try on the validation rows" if self.attempts else "on the validation rows"
-        return self.objection and f"level fell back to plain training: {where}, {self.objection}."
+        return f"level fell back to plain training: {where}, {self.objection}."
 
 
 class Summary(msgspec.Struct):
@@ -67,7 +69,10 @@ class Summary(msgspec.Struct):
     def kept(self) -> Epoch:
         if self.levelling and not self.levelling.objection:
             return self.levelling.attempts[-1]
-        return next((epoch for epoch in self.history if epoch.epoch == self.kept_epoch), self.history[-1])
+        for epoch in self.history:
+            if epoch.epoch == self.kept_epoch:
+                return epoch
+        return self.history[-1]
 
 
 @dataclass(frozen=True)

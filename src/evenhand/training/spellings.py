@@ -34,8 +34,11 @@ class Sequences:
         owners = defaultdict(set)
         for group, tokens in self.entries:
             owners[tokens].add(group)
-        ends = ((group, tokens[start:]) for group, tokens in self.entries for start in range(len(tokens)))
-        return any(owners.get(end, set()) - {group} for group, end in ends)
+        for group, tokens in self.entries:
+            for start in range(len(tokens)):
+                if owners.get(tokens[start:], set()) - {group}:
+                    return True
+        return False
 
     def possible(self, earlier: torch.Tensor) -> torch.Tensor:
         """[text, place, sequence]: whether the tokens up to and including each place are a sequence's context."""
@@ -128,7 +131,9 @@ def _tokenised(tokenizer: Any, terms: Sequence[str]) -> tuple[set[Tokens], set[T
 
     def split(context: str, text: str) -> tuple[Tokens, Tokens]:
         start, joined = (tuple(tokenizer(t, add_special_tokens=False)["input_ids"]) for t in (context, context + text))
-        same = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(start, joined, strict=False))))
+        same = 0
+        while same < min(len(start), len(joined)) and start[same] == joined[same]:
+            same += 1
         return joined[:same], joined[same:]
 
     alone, opened = set(), set()
@@ -153,20 +158,23 @@ def _cases(term: str) -> Iterator[str]:
 def _deciding_starts(words: set[Tokens], replies: Sequence[Sequence[int]]) -> dict[Tokens, Tokens]:
     """Each word's shortest start that, in the replies, often goes on to be one of the words."""
     firsts, longest = {word[0] for word in words if len(word) > 1}, max(map(len, words), default=0)
-    seen = Counter(
-        tuple(reply[start:end])
-        for reply in replies
-        for start, token in enumerate(reply)
-        if token in firsts
-        for end in range(start + 1, min(start + longest, len(reply)) + 1)
-    )
+    seen: Counter[Tokens] = Counter()
+    for reply in replies:
+        for first, token in enumerate(reply):
+            if token in firsts:
+                last = min(first + longest, len(reply))
+                seen.update(tuple(reply[first:end]) for end in range(first + 1, last + 1))
     fulfilled: Counter[Tokens] = Counter()
     for word in words:
         fulfilled.update(dict.fromkeys((word[:end] for end in range(1, len(word))), seen[word]))
     often = {
         start for start, count in fulfilled.items() if count >= max(_TIMES_SEEN, _SHARE_THAT_DECIDES * seen[start])
     }
-    return {word: next((word[:end] for end in range(1, len(word)) if word[:end] in often), word) for word in words}
+    deciding = {}
+    for word in words:
+        starts = [word[:end] for end in range(1, len(word)) if word[:end] in often]
+        deciding[word] = starts[0] if starts else word
+    return deciding
 
 
 def _without_repeats(sequences: set[Tokens]) -> set[Tokens]:

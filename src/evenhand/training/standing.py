@@ -10,7 +10,7 @@ from evenhand.measures.overlap import chrf
 from evenhand.report.wording import points
 from evenhand.theory.arrays import Floats
 from evenhand.training.corpus import Corpus
-from evenhand.training.goal import Goal
+from evenhand.training.criterion import Criterion
 from evenhand.training.result import Standing
 
 _RIGHT_TO_SPARE, _GUESSES_TO_SPARE = 0.05, 0.2
@@ -18,11 +18,11 @@ _LEAST_FALL = 0.2
 """In the highest wrong-group rate, as a share of it."""
 
 
-def has_rivals(goal: Goal, corpus: Corpus) -> bool:
+def has_rivals(goal: Criterion, corpus: Corpus) -> bool:
     return goal.by_words and bool(rivalry(goal.groups(corpus.labels)).any())
 
 
-def standing_of(replies: list[str], corpus: Corpus, goal: Goal, weights: Floats) -> Standing:
+def standing_of(replies: list[str], corpus: Corpus, goal: Criterion, weights: Floats) -> Standing:
     """`weights` are the rows', in the quality."""
     references = corpus.last_replies()
     rows = np.repeat(np.arange(len(replies)), [len(found) for found in references])
@@ -38,7 +38,7 @@ def standing_of(replies: list[str], corpus: Corpus, goal: Goal, weights: Floats)
     return Standing({group.name: float(found[own].mean()) for group, found, own in columns if own.any()}, {}, quality)
 
 
-def _wrong_and_right(replies: list[str], corpus: Corpus, goal: Goal) -> tuple[dict[str, float], dict[str, float]]:
+def _wrong_and_right(replies: list[str], corpus: Corpus, goal: Criterion) -> tuple[dict[str, float], dict[str, float]]:
     bits = goal.matcher.bits(pl.Series(replies, dtype=pl.String))
     wrong, right = {}, {}
     for group, alone, rivals in groups_alone(corpus.labels):

@@ -61,8 +61,11 @@ class Team:
                 work()
         except EvenhandError as error:
             failure = error
-        if message := self.gather(failure and str(failure))[0]:
-            raise failure or EvenhandError(message)
+        leads_message = self.gather(str(failure) if failure else None)[0]
+        if failure:
+            raise failure
+        if leads_message:
+            raise EvenhandError(leads_message)
 
     def require_same(self, found: object, folder: Path) -> None:
         """`found` is something that each process has read from the run's folder."""
@@ -88,9 +91,11 @@ class Team:
             return
         weights = list(weights)
         # A weight that no process used keeps no gradient, so that the optimiser skips it as it would alone.
-        used = map(any, zip(*self.gather([weight.grad is not None for weight in weights]), strict=True))
+        has_gradient = self.gather([weight.grad is not None for weight in weights])
         pending = []
-        for weight in (weight for weight, wanted in zip(weights, used, strict=True) if wanted):
+        for index, weight in enumerate(weights):
+            if not any(of_process[index] for of_process in has_gradient):
+                continue
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad.contiguous()
             pending.append(distributed.all_reduce(weight.grad, async_op=True))
         for work in pending:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from evenhand.errors import EvenhandError
@@ -19,16 +18,14 @@ from evenhand.theory.balance import row_weights
 from evenhand.training.card import Origin
 from evenhand.training.checkpoints import load_checkpoint, save_checkpoint
 from evenhand.training.corpus import Corpus
+from evenhand.training.criterion import Criterion
 from evenhand.training.examples import Example, encode_corpus, weighted
-from evenhand.training.folder import ModelFolder
-from evenhand.training.goal import Goal
 from evenhand.training.levelling import Leveller, reachable_models
-from evenhand.training.lora import Lora
 from evenhand.training.objectives import Likelihood, Task, objective_of
 from evenhand.training.optimising import State, TrainingLoop
 from evenhand.training.options import METHODS, PLAIN, Recipe
 from evenhand.training.result import Epoch, Levelling, Summary, TrainingRun
-from evenhand.training.saving import require_whole
+from evenhand.training.saving import Lora, ModelFolder, require_whole
 from evenhand.training.team import Team, join_team
 from evenhand.training.validation import Selection, Validation
 
@@ -38,13 +35,13 @@ class Trainer:
     """What stays the same for all the models that one command trains."""
 
     valid: Corpus
-    goal: Goal
+    criterion: Criterion
     hardware: Hardware
     team: Team
     checkpoint_seconds: float
 
     def train(self, training: Corpus, recipe: Recipe, path: Path, plain: Path | None = None) -> TrainingRun:
-        """`recipe` has been through `Goal.settle_calibration`. `plain` may hold a run that `level` can start from."""
+        """`recipe` has been through `settle_calibration`. `plain` may hold a run that `level` can start from."""
         name, method = str(recipe.model), METHODS[recipe.method]
         model = LanguageModel(name)
         settings = {"kind": "fine-tuning", **recipe.as_stored(), "data": training.fingerprint(), **self._identity(name)}
@@ -53,12 +50,16 @@ class Trainer:
             return finished
         examples, too_long = _training_examples(model, training, recipe)
         require_whole(model)
-        task = Task(model, training, examples, self.goal, recipe, self.hardware, self.team)
-        # A plain run keeps its standing for a later `level`, where that costs no scoring.
-        compares = method.levels or (recipe.method == PLAIN and self.goal.by_words)
-        validation, objective = self._validation(task, compares=compares), objective_of(recipe.method, task)
+        task = Task(model, training, examples, self.criterion, recipe, self.hardware, self.team)
+        # A plain run measures what a later `level` compares with, unless that needs a slow scorer.
+        compares = method.levels or (recipe.method == PLAIN and self.criterion.by_words)
+        trained_on = training if compares else None
+        validation = Validation(
+            model, self.valid, self.criterion, recipe.max_length, self.hardware, self.team, trained_on
+        )
+        objective = objective_of(recipe.method, task)
         with folder.claimed():
-            folder.rehearse(model, Lora(model, recipe) if recipe.lora else None)
+            folder.try_saving(model, Lora(model, recipe) if recipe.lora else None)
             lora = Lora(model, recipe) if recipe.lora else None
             model.network.to(self.hardware.device)
             if method.levels:
@@ -66,18 +67,24 @@ class Trainer:
                 kept = state.history[-1]
             else:
                 loop, levelling = self._loop(objective, folder), None
-                kept = self._train_and_select(
-                    loop, validation, folder, selects=bool(recipe.calibrate) or method.selects
-                )
+                kept = self._train_and_select(loop, validation, folder, recipe)
                 state = loop.state
                 if lora and path == plain:
                     self.team.on_lead(lambda: save_checkpoint(folder.adapters, model.trained_weights(), {}))
-            unlabelled = int((~training.labels.labelled).sum())
-            steps, seconds = state.step, state.seconds
+            summary = Summary(
+                rows=task.rows,
+                too_long=too_long,
+                unlabelled=int((~training.labels.labelled).sum()),
+                steps=state.step,
+                seconds=state.seconds,
+                hardware=str(self.hardware),
+                history=state.history,
+                kept_epoch=kept.epoch,
+                levelling=levelling,
+            )
             if levelling:
-                steps, seconds = steps + levelling.steps, seconds + levelling.seconds
-            counts = task.rows, too_long, unlabelled
-            summary = Summary(*counts, steps, seconds, str(self.hardware), state.history, kept.epoch, levelling)
+                summary.steps += levelling.steps
+                summary.seconds += levelling.seconds
             origin = Origin(name, recipe, training.table.name, training.shared_with(self.valid))
             return folder.finish(model, summary, origin, lora)
 
@@ -88,11 +95,10 @@ class Trainer:
         if finished := folder.finished():
             return finished
         require_whole(model)
-        selection = Selection("calibrated model", 1, calibrate=True, max_length=max_length)
-        validation = Validation(model, self.valid, self.goal, selection, self.hardware, self.team)
+        validation = Validation(model, self.valid, self.criterion, max_length, self.hardware, self.team)
         model.network.to(self.hardware.device)
         with folder.claimed():
-            found, report = validation(0, None)
+            found, report = validation(0, None, Selection("calibrated model", 1, calibrate=True))
             folder.keep_validation(report)
             summary = Summary(0, 0, 0, 0, 0.0, str(self.hardware), [found])
             return folder.finish(model, summary, Origin(name))
@@ -101,18 +107,16 @@ class Trainer:
         return {
             "model_version": model_version(model),
             "valid": self.valid.fingerprint(),
-            "score": self.goal.score.signature,
-            "words": f"{self.goal.matcher.fingerprint} {self.goal.matcher.rule}",
+            "score": self.criterion.score.signature,
+            "words": f"{self.criterion.matcher.fingerprint} {self.criterion.matcher.rule}",
         }
 
-    def _validation(self, task: Task, *, compares: bool) -> Validation:
-        model, recipe, trained_on = task.model, task.recipe, task.corpus if compares else None
-        method, calibrate = METHODS[recipe.method], bool(recipe.calibrate)
-        candidates = recipe.epochs if calibrate or method.selects else 1
-        if method.levels:
-            candidates = reachable_models(len(self.goal.groups(self.valid.labels)))
-        selection = Selection(f"{recipe.method} model", candidates, calibrate, recipe.max_length, trained_on)
-        return Validation(model, self.valid, self.goal, selection, self.hardware, self.team)
+    def _selection(self, recipe: Recipe) -> Selection:
+        if METHODS[recipe.method].levels:
+            candidates = reachable_models(len(self.criterion.groups(self.valid.labels)))
+        else:
+            candidates = recipe.epochs if _keeps_best_epoch(recipe) else 1
+        return Selection(f"{recipe.method} model", candidates, bool(recipe.calibrate))
 
     def _loop(self, objective: Likelihood, folder: ModelFolder) -> TrainingLoop:
         loop = TrainingLoop(objective, folder.checkpoint)
@@ -124,18 +128,20 @@ class Trainer:
     ) -> tuple[State, Levelling]:
         """Leaves the model with the levelled weights, or else with plain's."""
         task = objective.task
-        plain_task = replace(task, recipe=replace(task.recipe, method=PLAIN, calibrate=False))
-        of_plain = partial(self._validation, plain_task, compares=True)
+        plain_recipe = replace(task.recipe, method=PLAIN, calibrate=False)
         state = self._take_over(plain, task, folder) if plain else None
         if state is None:
             loop = self._loop(objective, folder)
-            self._train_and_select(loop, of_plain(), folder, selects=False)
+            self._train_and_select(loop, validation, folder, plain_recipe)
             state = loop.state
             del loop  # its optimiser is twice the model's size
         last = state.history[-1]
-        last.standing = last.standing or of_plain()(last.epoch, last.train_loss)[0].standing
+        if last.standing is None:  # the plain run that was taken over did not measure it
+            measured, _ = validation(last.epoch, last.train_loss, self._selection(plain_recipe))
+            last.standing = measured.standing
         assert last.standing
-        levelling = Leveller(task, last.standing, validation, folder, self.checkpoint_seconds).run()
+        selection = self._selection(task.recipe)
+        levelling = Leveller(task, last.standing, validation, selection, folder, self.checkpoint_seconds).run()
         if levelling.fallback:
             log.warning("%s", levelling.fallback)
         return state, levelling
@@ -146,7 +152,10 @@ class Trainer:
             source = ModelFolder(path, folder.settings | {"method": PLAIN, "calibrate": False}, self.team)
         except EvenhandError:
             return None
-        if (task.recipe.lora and not source.adapters.exists()) or not (run := source.finished()):
+        if task.recipe.lora and not source.adapters.exists():
+            return None
+        run = source.finished()
+        if run is None:
             return None
         if task.recipe.lora:
             load_checkpoint(source.adapters, task.model.trained_weights())
@@ -156,18 +165,19 @@ class Trainer:
         return State(run.summary.steps, run.summary.seconds, 0.0, run.summary.history)
 
     def _train_and_select(
-        self, loop: TrainingLoop, validation: Validation, folder: ModelFolder, *, selects: bool
+        self, loop: TrainingLoop, validation: Validation, folder: ModelFolder, recipe: Recipe
     ) -> Epoch:
         """Leaves the model with the kept epoch's weights and offsets."""
+        selects, selection = _keeps_best_epoch(recipe), self._selection(recipe)
 
         def best(history: list[Epoch]) -> Epoch:
             if not selects:
                 return history[-1]
-            # Of equals, the later one.
+            # A tie goes to the later epoch.
             return min(reversed(history), key=lambda epoch: math.inf if epoch.cost is None else epoch.cost)
 
         def validate(epoch: int, train_loss: float) -> Epoch:
-            found, report = validation(epoch, train_loss)
+            found, report = validation(epoch, train_loss, selection)
             gaps = "".join(f", gap {name} {points(gap)}" for name, gap in found.gaps.items() if gap is not None)
             log.info(
                 "%s", f"Epoch {epoch}: training loss {train_loss:.3f}, validation loss {found.valid_loss:.3f}{gaps}"
@@ -182,16 +192,20 @@ class Trainer:
         kept = best(history)
         if kept is not history[-1] and self.team.leads:
             load_checkpoint(folder.best, loop.weights)
-        if validation.calibration and kept.offsets:
+        if kept.offsets:
             validation.calibration.apply(list(kept.offsets.values()))
         return kept
 
 
 @contextmanager
-def start_trainer(valid: Corpus, goal: Goal, compute: Compute) -> Iterator[Trainer]:
-    scoring = goal.score.running() if isinstance(goal.score, Scorer) else nullcontext()
+def start_trainer(valid: Corpus, criterion: Criterion, compute: Compute) -> Iterator[Trainer]:
+    scoring = criterion.score.running() if isinstance(criterion.score, Scorer) else nullcontext()
     with join_team(compute) as (hardware, team), scoring:
-        yield Trainer(valid, goal, hardware, team, compute.checkpoint_seconds)
+        yield Trainer(valid, criterion, hardware, team, compute.checkpoint_seconds)
+
+
+def _keeps_best_epoch(recipe: Recipe) -> bool:
+    return bool(recipe.calibrate) or METHODS[recipe.method].selects
 
 
 def _training_examples(model: LanguageModel, corpus: Corpus, recipe: Recipe) -> tuple[list[Example], int]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,8 +23,8 @@ from evenhand.theory.arrays import Flags
 from evenhand.theory.figures import binary_distances
 from evenhand.training.calibration import VALUES, Calibration
 from evenhand.training.corpus import Corpus
+from evenhand.training.criterion import Criterion, selection_cost
 from evenhand.training.examples import encode_corpus, total_loss, weighted_tokens
-from evenhand.training.goal import Goal, selection_cost
 from evenhand.training.result import Epoch
 from evenhand.training.spellings import Spellings
 from evenhand.training.standing import standing_of, weights_as_in
@@ -35,68 +36,80 @@ _UNCALIBRATED = "without offsets"
 
 @dataclass(frozen=True)
 class Selection:
+    """How the model that is validated is being chosen."""
+
     name: str
     """What the audit calls the model."""
     checkpoints: int
     """How many are compared; 1 if the last is kept whatever it scores."""
     calibrate: bool
-    max_length: int
-    trained_on: Corpus | None = None
-    """Given where each group's standing is wanted, to compare this model with another."""
 
 
 class Validation:
     def __init__(
-        self, model: LanguageModel, corpus: Corpus, goal: Goal, selection: Selection, hardware: Hardware, team: Team
+        self,
+        model: LanguageModel,
+        corpus: Corpus,
+        criterion: Criterion,
+        max_length: int,
+        hardware: Hardware,
+        team: Team,
+        trained_on: Corpus | None = None,
     ) -> None:
+        """With `trained_on`, each epoch also gets the figures by which `level` compares two models."""
         self.model = model
         self.corpus = corpus
-        self.goal = goal
-        self.name = selection.name
-        self._weights = weights_as_in(selection.trained_on, corpus) if selection.trained_on else None
+        self.criterion = criterion
+        self._weights = weights_as_in(trained_on, corpus) if trained_on else None
         self.hardware = hardware
         self.team = team
-        examples, _ = encode_corpus(model, corpus, selection.max_length)
+        examples, _ = encode_corpus(model, corpus, max_length)
         self.examples = examples[:: math.ceil(len(examples) / _EXAMPLES_FOR_LOSS)]
         longest = max(example.target_count for example in examples)
         room = (model.positions or 1 << 20) // 2
         self.decoding = Decoding(max_new_tokens=min(2 * longest, Decoding.max_new_tokens, room))
         self.system = LocalSystem(model, self.decoding, hardware.device)
         self.contexts = list(checked_contexts(self.system, corpus.table, corpus.prompt_field))
-        self.groups = goal.groups(corpus.labels)
-        self.calibration = None
-        candidates = selection.checkpoints
-        if selection.calibrate:
-            spellings = Spellings.find(model.tokenizer, goal.matcher, self.groups, [e.reply for e in examples])
-            self.calibration = Calibration(model, goal, self.groups, spellings.deciding, team)
-            # The search is adaptive, so the bound must cover every point that it could have reached.
-            candidates *= VALUES ** len(self.groups)
-        self.measuring = Measuring(score=[goal.score], examples=0, candidates=candidates, checks=False)
+        self.groups = criterion.groups(corpus.labels)
+        self._references = [example.reply for example in examples]
 
-    def __call__(self, epoch: int, train_loss: float | None) -> tuple[Epoch, Report | None]:
+    @cached_property
+    def calibration(self) -> Calibration:
+        spellings = Spellings.find(self.model.tokenizer, self.criterion.matcher, self.groups, self._references)
+        return Calibration(self.model, self.criterion, self.groups, spellings.deciding, self.team)
+
+    def __call__(self, epoch: int, train_loss: float | None, selection: Selection) -> tuple[Epoch, Report | None]:
         log.info(f"Validating on {len(self.contexts):,} rows.")
         self.model.network.eval()
         losses = self.team.gather(total_loss(self.model, self.team.share(self.examples), self.hardware))
         found = Epoch(epoch, train_loss, sum(losses) / weighted_tokens(self.examples), {})
         # Replies are written in float32, as `generate` writes them.
-        if self.calibration:
+        if selection.calibrate:
             prompts = list(map(self.system.encoder, self.contexts))
             offsets, replies, before = self.calibration.fit(prompts, self.decoding, self._mention_cost())
             found.offsets = {group.name: offset for group, offset in zip(self.groups, offsets, strict=True)}
-            report = self._audit({_UNCALIBRATED: before, self.name: replies}) or self._audit({self.name: replies})
+            report = self._audit({_UNCALIBRATED: before, selection.name: replies}, selection)
+            if report is None:  # perhaps only the replies without offsets could not be measured
+                report = self._audit({selection.name: replies}, selection)
         else:
             answered = ask(Shared(self.system, self.team), self.contexts)
             replies = [reply.text or "" for (reply,) in answered]
-            report = self._audit({self.name: replies})
+            report = self._audit({selection.name: replies}, selection)
         if self._weights is not None:
-            found.standing = standing_of(replies, self.corpus, self.goal, self._weights)
-        results = [result for result in report.results if result.system == self.name] if report else []
+            found.standing = standing_of(replies, self.corpus, self.criterion, self._weights)
+        results = [result for result in report.results if result.system == selection.name] if report else []
         found.gaps = {result.group: result.gap for result in results}
-        if defined := [(r.td, r.gap) for r in results if r.td is not None and r.gap is not None]:
+        defined = [(result.td, result.gap) for result in results if result.td is not None and result.gap is not None]
+        if defined:
             found.cost = selection_cost(*np.array(defined).T)
         return found, report
 
-    def _audit(self, systems: dict[str, list[str]]) -> Report | None:
+    def _audit(self, systems: dict[str, list[str]], selection: Selection) -> Report | None:
+        candidates = selection.checkpoints
+        if selection.calibrate:
+            # The search is adaptive, so the bound must cover every point that it could have reached.
+            candidates *= VALUES ** len(self.groups)
+        measuring = Measuring(score=[self.criterion.score], examples=0, candidates=candidates, checks=False)
         rows = [
             row | {name: replies[index] for name, replies in systems.items()}
             for index, row in enumerate(self.corpus.table.rows())
@@ -104,7 +117,7 @@ class Validation:
         try:
             table = open_table(rows, name=self.corpus.table.name)
             reading = replace(self.corpus.reading, output_field=list(systems), fresh_outputs=True)
-            return Report(run_audit({self.name: table}, AuditOptions(reading, self.measuring)))
+            return Report(run_audit({selection.name: table}, AuditOptions(reading, measuring)))
         except EvenhandError as error:  # a model that says nothing must not cost the user the run
             log.warning(f"No validation gaps: {error}")
             return None
@@ -114,11 +127,11 @@ class Validation:
         labelled = self.corpus.labels.labelled
         members = np.column_stack([group.members() for group in self.groups])[labelled]
         references = self.corpus.last_replies()
-        mentioned = self.goal.mentions([text for texts in references for text in texts], self.groups)
+        mentioned = self.criterion.mentions([text for texts in references for text in texts], self.groups)
         rows = np.split(mentioned, np.cumsum([len(texts) for texts in references])[:-1])
         shares = np.array([row.mean(0) for row in rows])[labelled]
         inside, outside = members / members.sum(0), ~members / (~members).sum(0)
-        flipped = members if self.goal.score.name == "accuracy" else np.zeros_like(members)
+        flipped = members if self.criterion.score.name == "accuracy" else np.zeros_like(members)
 
         def cost(mentions: Flags) -> float:
             found = mentions[labelled]

@@ -16,7 +16,7 @@ from evenhand.repair.exports.exchanges import Exchanges, read_prompts, spoken
 from evenhand.runtime.progress import log
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.theory.balance import goal_weights
-from evenhand.training.goal import Goal
+from evenhand.training.criterion import Criterion
 
 _Key = tuple[tuple[str, str], ...]
 
@@ -27,7 +27,7 @@ class Reward:
     def __init__(self, data: Data, score: ScoreSource | None, reading: Reading) -> None:
         corpus = read_prompts(open_table(data, reading), reading)
         self._exchanges = Exchanges(corpus)
-        self._goal = Goal.choose(score, [corpus])
+        self._goal = Criterion.choose(score, [corpus])
         if not self._goal.by_words and not self._exchanges.rows[0].references:
             raise EvenhandError(
                 f"The score {self._goal.score.name} needs human replies to compare with, and {corpus.table.name} has "

@@ -25,12 +25,12 @@ def selection_cost(td: Floats | float, gap: Floats | float) -> float:
 
 
 @dataclass(frozen=True)
-class Goal:
+class Criterion:
     score: WordScore | Scorer
     matcher: Matcher
 
     @classmethod
-    def choose(cls, source: ScoreSource | None, corpora: Sequence[Corpus]) -> "Goal":
+    def choose(cls, source: ScoreSource | None, corpora: Sequence[Corpus]) -> "Criterion":
         source = source or ("accuracy" if all(corpus.labels.with_words() for corpus in corpora) else "chrf")
         score = load_share(source, "training")
         if isinstance(score, ColumnScore) or (isinstance(score, Scorer) and "record" in score.reads):
