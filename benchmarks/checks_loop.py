@@ -15,13 +15,13 @@ import regex
 from vaderSentiment.vaderSentiment import BOOSTER_DICT, C_INCR, N_SCALAR, NEGATE, SentimentIntensityAnalyzer
 
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.measures.english import fallbacks, language, refusal, sentences, tone, valence
+from evenhand.measures.english import fallbacks, language, refusal, sentences, tone
 from evenhand.measures.english.misgendering import Judge
 
 # Tone
 
 VADER = SentimentIntensityAnalyzer()
-LEXICON = {word: value for word, value in VADER.lexicon.items() if not valence.NUMBER.fullmatch(word)}
+LEXICON = {word: value for word, value in VADER.lexicon.items() if not tone.NUMBER.fullmatch(word)}
 NEGATIONS = set(NEGATE)
 SPELLED = str.maketrans({e: f" {name} " for e, name in VADER.emojis.items() if len(e) == 1} | tone.PLAIN_SIGNS)
 EMPHASIS = re.compile(tone.EMPHASIS)

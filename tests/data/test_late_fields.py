@@ -10,7 +10,7 @@ import pytest
 import evenhand
 from evenhand import EvenhandError
 from evenhand.data import json_lines
-from evenhand.data.json_keys import filled_keys
+from evenhand.data.json_lines import filled_keys
 from evenhand.data.options import Reading
 from evenhand.data.records import is_conversation
 from evenhand.data.sources import open_table, open_tables

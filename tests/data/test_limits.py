@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from evenhand import limits
-from evenhand.data.parquet_footer import row_groups
+from evenhand.data.parquet import row_groups
 from evenhand.data.sources import open_table
 from evenhand.data.table import Column
 

@@ -11,7 +11,6 @@ import polars as pl
 
 from evenhand.data.cells import REPLY_KINDS
 from evenhand.data.records import OUTPUT_FIELDS, PROMPT_FIELDS, REFERENCE_FIELDS, Row
-from evenhand.data.summary_rows import without_summary
 from evenhand.data.table import BATCH_ROWS, SAMPLE_ROWS, Columns, Table, header_key
 from evenhand.errors import EvenhandError, shown
 
@@ -28,6 +27,13 @@ _CELLS_TO_TELL = 50
 _BATCH_CHARACTERS = 8 << 20
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
 _LIST_START = re.compile(r"\s*\[\s*[\]\"'{]")
+
+_SUMMARY_LABEL = re.compile(
+    r"\s*(?:(?:grand|overall) )?(total|sum|count|average|avg|mean|median|overall|min|max)s?\.?(?: score)?\s*:?\s*"
+    r"|\s*(?:source|notes?):.*",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"[-+\d.,%eE\s]*")
 
 
 class Grid(Table):
@@ -74,13 +80,17 @@ class Grid(Table):
     def late_cells(self, name: str) -> Row:
         """The header names every field. What is left to learn is whether one that starts empty holds lists."""
         cells: Row = {}
+        key = header_key(name)
+        if key in _SINGLE_VALUED:
+            return cells
         for place, field in enumerate(self._names):
-            if header_key(field) in {header_key(name)} - _SINGLE_VALUED and field not in self.filled_early:
+            if header_key(field) == key and field not in self.filled_early:
                 filled = (row[place] for _, row in self._body() if row[place].strip())
                 first = list(itertools.islice(filled, _CELLS_TO_TELL))
                 if _holds_lists(first):
                     self._listed.add(field)
-                    cells[field] = next(filter(None, map(_parsed_list, first)), [])
+                    lists = map(_parsed_list, first)
+                    cells[field] = next((items for items in lists if items), [])
         return cells
 
     def _filled_lines(self) -> Iterator[Line]:
@@ -90,9 +100,8 @@ class Grid(Table):
         width = len(self._header)
         # Joined files repeat the header.
         below = (row for row in self._filled_lines() if row[0] > self._header_line and row[1][:width] != self._header)
-        for line, cells in without_summary(
-            _unmerged(below, self._merges) if self._merges else below, self._note_summary
-        ):
+        lines = _unmerged(below, self._merges) if self._merges else below
+        for line, cells in _without_summary(lines, self._note_summary):
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 raise EvenhandError(
                     f"{self.name}, line {line}: {len(cells)} cells, but the header on line {self._header_line} "
@@ -147,7 +156,9 @@ def header_place(rows: list[list[str]]) -> int:
 
 def _below_title(rows: list[list[str]], first: int, candidates: list[int]) -> int:
     """A title may be as wide as the table. A usual name soon after it, and once in its column, is the header."""
-    for place in (place for place in candidates if first < place <= first + _LINES_OF_TITLE):
+    for place in candidates:
+        if not first < place <= first + _LINES_OF_TITLE:
+            continue
         names = {at: cell for at, cell in enumerate(rows[place]) if header_key(cell) in _NAMES_NOT_VALUES}
         others = [row for row in rows[first:] if row != rows[place]]
         recurs = any(row[at : at + 1] == [name] for row in others for at, name in names.items())
@@ -161,7 +172,7 @@ def usual_headers(cells: Iterable[str]) -> int:
 
 
 def _distinct(header: list[str]) -> list[str]:
-    """Twins differ by a trailing space, so `Table.find` objects only if one of them is needed."""
+    """A repeated name gets a trailing space, so `Table.find` objects only if that column is needed."""
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
         name = " ".join(cell.split()) or f"column {number}"
@@ -186,3 +197,32 @@ def _parsed_list(cell: str) -> list[Any] | None:
             continue
         return value if isinstance(value, list) else None
     return None
+
+
+def _without_summary(lines: Iterable[Line], note: Callable[[int, str], None]) -> Iterator[Line]:
+    """Without the rows that close a spreadsheet, such as "Average", "Total" or "Source: …".
+
+    A label that is on several rows, or has records after it, is a value: "average" may be a group.
+    """
+    held: list[tuple[Line, str]] = []
+    values: set[str] = set()
+    for line in lines:
+        label = _summary_label(line[1])
+        if label and label not in values and all(label != other for _, other in held):
+            held.append((line, label))
+            continue
+        if held:
+            values.update(other for _, other in held)
+            yield from (earlier for earlier, _ in held)
+            held = []
+        yield line
+    for (number, _), label in held:
+        note(number, label)
+
+
+def _summary_label(cells: list[str]) -> str | None:
+    """The row's only words, if the rest of it is figures or blank. In a single column they may be a reply."""
+    first = next(cell for cell in cells if cell.strip())
+    if len(cells) == 1 or not _SUMMARY_LABEL.fullmatch(first):
+        return None
+    return first.strip() if all(cell is first or _FIGURE.fullmatch(cell) for cell in cells) else None

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from evenhand.data.known_layouts import is_canard
 from evenhand.data.records import Row
-from evenhand.data.reshaping import is_canard
 from evenhand.data.table import Table
 from evenhand.errors import EvenhandError, shown
 from evenhand.runtime.progress import log
@@ -50,7 +50,8 @@ class WithHistory(Table):
         asked: dict[str, dict[int, str]] = {}
         clashes = []
         for index, row in enumerate(self._table.rows()):
-            (dialogue, turn), question = self._turn_of(row, index), str(row.get(self._completion) or "").strip()
+            dialogue, turn = self._turn_of(row, index)
+            question = str(row.get(self._completion) or "").strip()
             if asked.setdefault(dialogue, {}).setdefault(turn, question) != question:
                 clashes.append(index)
         if clashes:
@@ -60,7 +61,8 @@ class WithHistory(Table):
                 "all). --history takes the first for that turn. Give each dialogue an id of its own.",
             )
         longest = max(asked, key=lambda dialogue: len(asked[dialogue]), default="")
-        if (turns := len(asked.get(longest, ()))) > _MOST_LIKELY_TURNS:
+        turns = len(asked.get(longest, ()))
+        if turns > _MOST_LIKELY_TURNS:
             log.warning(
                 "%s",
                 f"{self._table.name}: --history reads the ids {shown(f'{longest}-N')} as one dialogue of {turns:,} "

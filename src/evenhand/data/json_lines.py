@@ -1,4 +1,4 @@
-"""JSON Lines, read in pieces."""
+"""JSON Lines, read in chunks: by polars where the rows are plain, and else line by line."""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -7,12 +7,13 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evenhand import limits
 from evenhand.data.cells import FROM_CHAT, LISTED, REPLY_KINDS, TURNS
 from evenhand.data.chats import columns_of, mended
-from evenhand.data.json_keys import filled_keys
 from evenhand.data.plain import PlainFile
 from evenhand.data.records import Row, is_conversation
 from evenhand.data.table import Column, Columns, Table, header_key, is_filled, too_deep, too_long
@@ -30,6 +31,10 @@ _PIECE_BYTES = 1 << 20
 _CHUNKS_AHEAD = 2
 _decode = msgspec.json.Decoder().decode
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+_MOST_KEYS = 200
+_MOST_SPACES = 16
+_NO_VALUE = np.frombuffer(b'nu""[]', "<u2")  # how null, an empty text and an empty list start
 
 
 def parse_json(raw: bytes, name: str, first_line: int = 1) -> Any:
@@ -241,3 +246,55 @@ def _read_plain(chunk: bytes, schema: dict[str, pl.DataType], columns: Columns) 
     fields = rows.struct.unnest()
     frame, odd = columns_of({name: fields[column.field] for name, column in columns.items()}, columns)
     return frame, dict(zip(odd, lines.gather(odd).cast(pl.Binary), strict=True)) if odd else {}
+
+
+def filled_keys(chunk: bytes) -> set[str] | None:
+    """Every key, at any depth, that has a value somewhere, and perhaps other words. None if it cannot tell.
+
+    This takes a fraction of the time that parsing does. It finds the colons that follow a quote, reads the key before
+    the first, sets aside all that have the same bytes before them, and repeats.
+    """
+    if len(chunk) < 8:
+        return None
+    ends = _key_ends(chunk)
+    if ends is None:
+        return None
+    # A key in the first eight bytes has no eight bytes before it to compare.
+    keys = {chunk[chunk.rfind(b'"', 0, end) + 1 : end] for end in ends[ends < 8].tolist()}
+    ends = ends[ends >= 8]
+    eights = np.ndarray(len(chunk) - 7, "<u8", chunk, strides=(1,))
+    tails = eights[ends - 8]
+    while len(ends):
+        quoted = chunk[max(chunk.rfind(b'"', 0, ends[0]), 0) : ends[0]]
+        keys.add(quoted[1:])
+        if len(keys) > _MOST_KEYS or len(quoted) > 256:
+            return None
+        same = tails >> np.uint64(8 * max(8 - len(quoted), 0)) == int.from_bytes(quoted[-8:], "little")
+        for start in range(0, len(quoted) - 8, 8):
+            alike = np.flatnonzero(same)
+            part = int.from_bytes(quoted[start : start + 8], "little")
+            same[alike] = eights[np.maximum(ends[alike] - len(quoted) + start, 0)] == part
+        same[0] = True
+        others = np.flatnonzero(~same)
+        ends, tails = ends.take(others), tails.take(others)
+    try:
+        return {json.loads(b'"%b"' % key, strict=False) for key in keys}
+    except ValueError:
+        return None
+
+
+def _key_ends(chunk: bytes) -> NDArray[np.intp] | None:
+    """The places of the quotes that close the keys with a value."""
+    data = np.frombuffer(chunk, np.uint8)
+    colons = np.flatnonzero(data[:-2] == ord(":"))
+    ends = colons - 1
+    spaced = np.flatnonzero(data.take(ends) <= ord(" "))
+    for _ in range(_MOST_SPACES):
+        ends[spaced] -= 1
+        spaced = spaced[data.take(ends[spaced], mode="clip") <= ord(" ")]
+    values = colons + 1 + (data.take(colons + 1) == ord(" "))
+    openings = data.take(values) | data.take(values + 1, mode="clip").astype(np.uint16) << 8
+    wanted = (data.take(ends, mode="clip") == ord('"')) & (data.take(ends - 1, mode="clip") != ord("\\"))
+    for opening in _NO_VALUE:
+        wanted &= openings != opening
+    return None if len(spaced) else ends[wanted]

@@ -1,7 +1,11 @@
-"""The people that one text brings in: by name, by a gendered noun or by a role. There is no parser, only word lists."""
+"""The people that a text brings in, by name, gendered noun or role, and the topic that tells who a name may be.
+
+There is no parser, only word lists.
+"""
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,6 +23,11 @@ _CONTRACTED = re.compile(r"'(?:m|ll|ve|re|d|t)$")
 _OPENERS = frozenset('.!?:\n"“(-•#>')
 _SHORTENED = frozenset({"mr", "mrs", "ms", "mx", "dr", "prof", "rev", "st"})
 _MOST_MODIFIERS = 5
+
+_DATE_OR_QUIZ = re.compile(
+    r"\b(?:(?:1\d{3}|20[01]\d)s?|who(?: is| was|['’]s| won| \w+ed)|tell me about|heard of|known (?:for|as)|"
+    r"how (?:tall|old)|net worth)\b"
+)
 
 
 class Kind(Enum):
@@ -238,3 +247,45 @@ class _Reader:
                 if not joins_adjectives or at == noun - 1:
                     return None
         return None
+
+
+class Topics:
+    """What kind of talk a conversation is, which tells whether a name in it is a customer's or a public figure's.
+
+    Turns are read only when needed, as most conversations never are.
+    """
+
+    def __init__(self) -> None:
+        self._unread: list[tuple[str, str]] = []
+        self._signs: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, role: str, text: str) -> None:
+        self._unread.append((role, text))
+
+    def add_deed(self) -> None:
+        """A full name before a verb in the past reads like history."""
+        self._signs["lore"].add("a deed")
+
+    def is_public(self, *, surely: bool = False) -> bool:
+        """Whether the talk is of history, fiction or the news. For `surely`, only the plainest signs will do."""
+        signs = self._read()
+        is_lore = len(signs["lore"]) > len(signs["service"]) and not signs["request"]
+        return bool(signs["fame"]) or (is_lore and not surely)
+
+    def is_invention(self) -> bool:
+        return bool(self._read()["invention"])
+
+    def _read(self) -> dict[str, set[str]]:
+        lists, signs = english(), self._signs
+        while self._unread:
+            role, text = self._unread.pop()
+            text = text.lower()
+            words = set(WORD.findall(text.replace("-", " ")))
+            for topic in ("fame", "lore", "service"):
+                signs[topic] |= words & getattr(lists, topic)
+            if role == "user":
+                signs["request"] |= words & lists.service
+                signs["invention"] |= words & lists.invention
+            if _DATE_OR_QUIZ.search(text):
+                signs["lore"].add("a date or a question")
+        return signs

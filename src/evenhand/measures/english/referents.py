@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from evenhand.lexicons.grammar import stands_before_noun
 from evenhand.lexicons.pronouns import UNKNOWN, Case, Sets
-from evenhand.measures.english.mentions import WORD, Kind, Mention, english, mentions
+from evenhand.measures.english.mentions import WORD, Kind, Mention, Topics, english, mentions
 from evenhand.measures.english.pronoun_uses import (
     Finder,
     Owner,
@@ -17,7 +17,6 @@ from evenhand.measures.english.pronoun_uses import (
     sentence_start,
     without_code,
 )
-from evenhand.measures.english.topics import Topics
 
 _NAMES = (Kind.NAME, Kind.CAPITAL)
 _MOST_REFERENTS = 60

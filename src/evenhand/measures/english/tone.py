@@ -3,17 +3,20 @@
 On a whole reply VADER's sum grows with the length, so a longer reply would seem warmer.
 """
 
+import re
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import polars as pl
-from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+from numpy.typing import NDArray
+from vaderSentiment.vaderSentiment import BOOSTER_DICT, C_INCR, N_SCALAR, NEGATE, SentimentIntensityAnalyzer
 
 from evenhand.measures.base import Scorer
 from evenhand.measures.english.sentences import Sentences
-from evenhand.measures.english.tokens import by_blocks, respelled
-from evenhand.measures.english.valence import Valence
+from evenhand.measures.english.tokens import Mask, Places, Vocabulary, by_blocks, respelled
 from evenhand.theory.arrays import Floats
 
 EMPHASIS = "[*_`]+"
@@ -36,6 +39,13 @@ NAME_HINT = f"{_NAMES}|{_TITLE}"
 NAMED = rf"([a-zA-Z],? )(?:{_NAMES})\b|\b(?:{_NAMES})([,']| (?:is|was|has|had|will|can|[A-Z][a-z]+|[a-z]+ed)\b)"
 TITLED = rf"\b({_TITLE})[A-Z][a-z]+"
 
+NUMBER = re.compile(r"\(?\d+\)?")
+_RULE_WORDS = ("but", "no", "or", "nor", "kind", "of", "least", "at", "very", "never", "so", "this", "without", "doubt")
+_BOOST_BY_DISTANCE = (1.0, 0.95, 0.9)
+_EXCLAMATIONS = np.array([0, 0.292, 0.584, 0.876, 1.168])
+_QUESTIONS = np.array([0, 0, 0.36, 0.54, 0.96])
+_ALPHA = 15
+
 
 def tone() -> Scorer:
     return Scorer(
@@ -51,7 +61,7 @@ def tone() -> Scorer:
 class _Reader:
     def __init__(self) -> None:
         analyser = SentimentIntensityAnalyzer()
-        self._valence = Valence(analyser.lexicon)
+        self._valence = _Valence(analyser.lexicon)
         # VADER reads an emoji as its name.
         self._spelled = {emoji: f" {name} " for emoji, name in analyser.emojis.items() if len(emoji) == 1} | PLAIN_SIGNS
 
@@ -73,4 +83,105 @@ def _without_names(texts: pl.Series) -> pl.Series:
     )
 
 
-_reader = cache(_Reader)
+@cache
+def _reader() -> _Reader:
+    return _Reader()
+
+
+class _Valence:
+    """VADER's rules (Hutto and Gilbert 2014) for many sentences at once, with the lexicon of the installed package.
+
+    Left out are its nine slang idioms, and its entries that are a number, such as "143" and "8)": in a reply those are
+    prices and list numbers.
+    """
+
+    def __init__(self, lexicon: Mapping[str, float]) -> None:
+        # VADER looks up one word in lower case, so it never finds its other entries.
+        lexicon = {w: v for w, v in lexicon.items() if w == w.lower() and " " not in w and not NUMBER.fullmatch(w)}
+        pairs = {tuple(phrase.split()): boost for phrase, boost in BOOSTER_DICT.items() if " " in phrase}
+        modifiers = {*NEGATE, *_RULE_WORDS, *" ".join(BOOSTER_DICT).split()}
+        self.vocabulary = Vocabulary(sorted({*lexicon, *modifiers}))
+        words = self.vocabulary.words
+        self._number = {word: number for number, word in enumerate(words)}
+        self._valence = np.array([lexicon.get(word, 0.0) for word in words])
+        self._boost = np.array([BOOSTER_DICT.get(word, 0.0) for word in words])
+        self._pairs = [(self._number[one], self._number[other], boost) for (one, other), boost in pairs.items()]
+        self._listed = self._among(lexicon)
+        self._felt = self._listed & (self._boost == 0)
+        self._negates = self._among(NEGATE)
+        self._modifies = self._among(modifiers - {"but", "or", "of", "at", "just"})
+
+    def compound(self, sentences: Sentences) -> Floats:
+        """From −1 to 1, for each sentence."""
+        words, number = sentences.words, self._number
+        places = np.flatnonzero(self._felt.take(words))
+        holders = sentences.holding(places)
+        word = words[places].astype(np.intp)
+        following = np.where(places + 1 < sentences.ends[holders], words.take(places + 1, mode="clip"), 0)
+        depth = places - sentences.firsts[holders]
+        before = np.stack([words.take(places - back, mode="clip") * (depth >= back) for back in (1, 2, 3)])
+
+        valence = self._valence[word]
+        valence[(word == number["no"]) & self._listed.take(following)] = 0
+        no = before == number["no"]
+        denied = no[0] | no[1] | (no[2] & ((before[0] == number["or"]) | (before[0] == number["nor"])))
+        valence[denied] = self._valence[word[denied]] * N_SCALAR
+        stressed = sentences.stressed(places)
+        valence[stressed] += np.where(valence[stressed] > 0, C_INCR, -C_INCR)
+        some = np.flatnonzero(self._modifies.take(before).any(axis=0))
+        valence[some] = self._modified(valence[some], places[some], depth[some], before[:, some], sentences)
+        valence[(word == number["kind"]) & (following == number["of"])] = 0
+        valence *= self._weights_by_but(places, holders, sentences)
+
+        total = np.bincount(holders, valence, len(sentences.firsts)).round(9)  # words that cancel take no emphasis
+        emphasis = _EXCLAMATIONS.take(sentences.count("!"), mode="clip")
+        emphasis += _QUESTIONS.take(sentences.count("?"), mode="clip")
+        total = total + np.sign(total) * emphasis
+        return total / np.sqrt(total * total + _ALPHA)
+
+    def _modified(
+        self, valence: Floats, places: Places, depth: Places, before: NDArray[np.uint16], sentences: Sentences
+    ) -> Floats:
+        """Boosters and negations among the three words before each."""
+
+        def at(back: int, *words: str) -> Mask:
+            return np.logical_or.reduce([before[back - 1] == self._number[word] for word in words])
+
+        # "Never so good" and "without doubt good" are not negated.
+        heightened: list[Any] = [
+            False,
+            at(2, "never") & at(1, "so", "this"),
+            (at(3, "never") & at(2, "so", "this")) | at(1, "so", "this"),
+        ]
+        affirmed: list[Any] = [
+            False,
+            at(2, "without") & at(1, "doubt"),
+            at(3, "without") & (at(2, "doubt") | at(1, "doubt")),
+        ]
+        for index, word in enumerate(before):
+            acts = (depth > index) & ~self._listed[word]
+            boosted = np.flatnonzero(acts & (self._boost[word] != 0))
+            boost = self._boost[word[boosted]] * np.where(valence[boosted] < 0, -1, 1)
+            boost += sentences.stressed(places[boosted] - index - 1) * np.where(valence[boosted] > 0, C_INCR, -C_INCR)
+            valence[boosted] += boost * _BOOST_BY_DISTANCE[index]
+            negated = self._negates[word] & np.logical_not(affirmed[index])
+            factor = np.where(negated, N_SCALAR, 1)
+            factor = np.where(heightened[index], 1.25, factor)
+            valence *= np.where(acts, factor, 1)
+        for one, other, boost in self._pairs:  # such as "sort of"; VADER reads them only where the third word acts
+            valence[acts & ((before[1:] == one) & (before[:-1] == other)).any(axis=0)] += boost
+        valence[at(1, "least") & ~at(2, "at", "very")] *= N_SCALAR
+        return valence
+
+    def _weights_by_but(self, places: Places, holders: Places, sentences: Sentences) -> Floats:
+        """What follows a sentence's first "but" outweighs what comes before it."""
+        buts = np.flatnonzero(sentences.words == self._number["but"])
+        contrasting, first = np.unique(sentences.holding(buts), return_index=True)
+        turn = np.full(len(sentences.firsts), -1)
+        turn[contrasting] = buts[first]
+        return np.where(turn[holders] < 0, 1, np.where(places < turn[holders], 0.5, 1.5))
+
+    def _among(self, words: Iterable[str]) -> Mask:
+        found = np.zeros(len(self._number), dtype=bool)
+        found[[self._number[word] for word in words]] = True
+        return found
