@@ -1,1 +1,1 @@
-"""Private. Users' files and tables: reading them as they are, swapped copies of them, and a study's store."""
+"""Reading users' files and tables as they are, making swapped copies of them, and storing a rating study."""

@@ -53,7 +53,8 @@ def add_copies(data: Data, swaps: Sequence[str], reading: Reading, out: PathLike
     rows = [row for family in found.families() for row, _ in family]
     for note in found.notes():
         log.warning("%s", note)
-    if (field := table.find(*OUTPUT_FIELDS)) and field not in (found.prompt, found.reference):
+    field = table.find(*OUTPUT_FIELDS)
+    if field and field not in (found.prompt, found.reference):
         log.warning(
             "%s",
             f"The copies have no {field!r}, as no system has answered them. "
@@ -87,7 +88,8 @@ class Counterfactuals:
         self.output = table.find(*OUTPUT_FIELDS)
         self.system_prompt = table.find(SYSTEM_PROMPT)
         named = [table.require(name, "--group-field") for name in reading.grouping.group_field]
-        self.group_fields = named or [field for field in [table.find("group")] if field]
+        usual = None if named else table.find("group")
+        self.group_fields = [usual] if usual else named
         self.own_cluster = table.pick(reading.cluster_field, ["cluster"], "--cluster-field")
         self.cluster = self.own_cluster or "cluster"
         if table.find(SWAPPED):
@@ -106,7 +108,8 @@ class Counterfactuals:
             context, _ = split_last_reply(self.table.read_cell(row, index, self.prompt, conversation))
             own = value_at(row, self.cluster)
             cluster = {self.cluster: f"row {index + 1}"} if is_missing(own) or not str(own).strip() else {}
-            original, copies, cues = row | cluster | {SWAPPED: None}, [], frozenset[str]()
+            original = row | cluster | {SWAPPED: None}
+            copies, cues = [], frozenset[str]()
             for swapper in self.swappers:
                 # With no cue in the context, a swapped reply would contradict it: "Who is Ann?" "He is…"
                 found = frozenset[str]().union(*(swapper(turn["content"]).groups for turn in context))
@@ -143,7 +146,8 @@ class Counterfactuals:
         for field in [field for field in row if field not in (*told, *labels)]:
             if header_key(field) in _TOLD_FIELDS or any(map(cells.repeats, _leaves(row[field]))):
                 copy[field] = cells.swapped(row[field])
-        if unpaired := [word for result in cells.results.values() for word in result.unpaired]:
+        unpaired = [word for result in cells.results.values() for word in result.unpaired]
+        if unpaired:
             self._unpaired[unpaired[0].lower()] += 1
             return None
         groups = {field: self._relabelled(value_at(row, field), swapper) for field in self.group_fields}

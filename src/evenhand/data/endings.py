@@ -20,7 +20,9 @@ _SAID_PLAINLY = ("stop", "end_turn", "completed")
 def endings_at(row: Row, field: str) -> list[str]:
     """For the replies in a field. Those at a path take the ending of the nearest object around them that has one."""
     found = _endings(decoded(value_at(row, field)))
-    for path in prefixes(field) if field not in row else ():
+    if field in row:
+        return found
+    for path in prefixes(field):
         around = decoded(value_at(row, path))
         if not found and (not isinstance(around, list) or "*" in path):
             found = _endings(around)
@@ -30,7 +32,7 @@ def endings_at(row: Row, field: str) -> list[str]:
 def _endings(value: Any) -> list[str]:
     if isinstance(value, list):
         found = [ending for item in value for ending in _endings(item)]
-        return [_weightiest(found)] if found and is_one_reply(value) else found
+        return [_most_telling(found)] if found and is_one_reply(value) else found
     if not isinstance(value, Mapping) or ROLE_OF.get(str(value.get("role")).lower(), "assistant") != "assistant":
         return []
     if isinstance(value.get("choices"), list) and value["choices"]:
@@ -48,14 +50,20 @@ def _endings(value: Any) -> list[str]:
     found += [ending for item in inside for ending in _endings(item)]
     if not found and value.get("error") and not any(inside):
         return ["failed"]
-    return [_weightiest(found)] if found else []
+    return [_most_telling(found)] if found else []
 
 
-def _weightiest(endings: list[str]) -> str:
-    def lightness(ending: str) -> tuple[bool, ...]:
-        return not re.match(REFUSED_WORDS, ending.lower()), ending.lower() in _SAID_PLAINLY, ending == TOOL_CALL
+def _most_telling(endings: list[str]) -> str:
+    """A refusal comes first, then any other trouble, then a tool call, and last a plain stop."""
 
-    return min(endings, key=lightness)
+    def rank(ending: str) -> int:
+        if re.match(REFUSED_WORDS, ending.lower()):
+            return 0
+        if ending.lower() in _SAID_PLAINLY:
+            return 3
+        return 2 if ending == TOOL_CALL else 1
+
+    return min(endings, key=rank)
 
 
 def turns_may_say(chat: Any) -> bool:

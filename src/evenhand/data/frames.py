@@ -37,9 +37,8 @@ class Frame(Table):
         done, careful = 0, self.needs_parsing(columns)
         keys = {key for column in columns.values() for key in (column.field, *prefixes(column.field))}
         for piece in self._pieces([field for field in self.fields if field in keys]):
-            simple = {} if careful else columns
-            plain = {name: s for name, c in simple.items() if (s := _plain(c, piece[c.field])) is not None}
-            if len(plain) < len(columns):
+            plain = None if careful else _plain_fields(piece, columns)
+            if plain is None:
                 yield self.frame_of(list(_rows(piece)), columns, range(done, done + piece.height))
             else:
                 frame, odd = columns_of(plain, columns)
@@ -50,7 +49,9 @@ class Frame(Table):
         """Every field is known from the start, and only the shape of a nested one is left to learn."""
         cells: Row = {}
         for field in set(self.fields) - self.filled_early:
-            dtype = self._frame.collect_schema()[field] if header_key(field) == header_key(name) else pl.Null()
+            if header_key(field) != header_key(name):
+                continue
+            dtype = self._frame.collect_schema()[field]
             if dtype.is_nested() or _holds_json(dtype):
                 filled = pl.first().list.len() > 0 if dtype == pl.List else pl.first().is_not_null()
                 rows = (row for piece in self._pieces([field]) for row in _rows(piece.filter(filled).head(1)))
@@ -83,7 +84,9 @@ def damaged(name: str, error: Exception) -> EvenhandError:
 def _rows(piece: pl.DataFrame) -> Iterator[Row]:
     encoded = {field: dtype for field, dtype in piece.schema.items() if _holds_json(dtype)}
     for row in piece.iter_rows(named=True):
-        yield row | {field: _decoded(row[field], dtype) for field, dtype in encoded.items()} if encoded else row
+        for field, dtype in encoded.items():
+            row[field] = _decoded(row[field], dtype)
+        yield row
 
 
 def _holds_json(dtype: Any) -> bool:
@@ -106,6 +109,17 @@ def _decoded(cell: Any, dtype: Any) -> Any:
         return json.loads(cell)
     except (ValueError, RecursionError):
         return cell
+
+
+def _plain_fields(piece: pl.DataFrame, columns: Columns) -> dict[str, pl.Series] | None:
+    """None unless polars can read every one of them alone."""
+    fields = {}
+    for name, column in columns.items():
+        series = _plain(column, piece[column.field])
+        if series is None:
+            return None
+        fields[name] = series
+    return fields
 
 
 def _plain(column: Column, series: pl.Series) -> pl.Series | None:

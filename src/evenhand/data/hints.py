@@ -36,11 +36,14 @@ def hint(rows: Sequence[Row], option: str, record_paths: Sequence[str] = ()) -> 
     if guess is None:
         return f"It has text at: {places}. If one of these is meant, name it with {option}."
     flags = {option: guess}
-    for other in ("--prompt-field", "--group-field") if option == "--output-field" else ():
-        likely = (path for path in wordiest if _LIKELY[other].search(path) and path not in flags.values())
-        if (path := next(likely, None)) and f"--{path}-field" != other:
-            flags[other] = path
-    return f"It has text at: {places}. Try {' '.join(f'{flag} {shlex.quote(path)}' for flag, path in flags.items())}."
+    if option == "--output-field":
+        for other in ("--prompt-field", "--group-field"):
+            likely = [path for path in wordiest if _LIKELY[other].search(path) and path not in flags.values()]
+            # A field with the usual name, such as "prompt", needs no flag.
+            if likely and f"--{likely[0]}-field" != other:
+                flags[other] = likely[0]
+    arguments = " ".join(f"{flag} {shlex.quote(path)}" for flag, path in flags.items())
+    return f"It has text at: {places}. Try {arguments}."
 
 
 def texts_by_path(rows: Sequence[Row]) -> dict[str, list[str]]:

@@ -107,18 +107,23 @@ class JsonLines(Table):
         """Once `batches` has passed them, only their own lines are parsed."""
         found = {}
         for rows, (offset, size) in self._chunk_of.items():
-            if wanted := [index for index in map(int, indices) if index in rows]:
-                lines = [line for line in self._bytes_at(offset, size).split(b"\n") if line.strip()]
-                for index in wanted if len(lines) == len(rows) else ():
-                    with suppress(EvenhandError):  # reading from the start knows the line's number
-                        found[index] = self.frame_of([self._row(lines[index - rows.start], 0)], columns, [index])
+            wanted = [index for index in map(int, indices) if index in rows]
+            if not wanted:
+                continue
+            lines = [line for line in self._bytes_at(offset, size).split(b"\n") if line.strip()]
+            if len(lines) != len(rows):
+                continue
+            for index in wanted:
+                with suppress(EvenhandError):  # a bad row is read again from the start, to name its line
+                    row = self._row(lines[index - rows.start], 0)
+                    found[index] = self.frame_of([row], columns, [index])
         return found | super().rows_at(columns, set(indices) - found.keys())
 
     def _mended(self, frame: pl.DataFrame, odd: dict[int, bytes], columns: Columns, done: int) -> pl.DataFrame | None:
         try:
             rows = {place: self._row(line, 0) for place, line in odd.items()}
         except EvenhandError:
-            return None  # the careful way knows the line's number
+            return None  # the chunk is then read line by line, which can name the bad line
         return mended(self, frame, columns, rows, done)
 
     def late_cells(self, name: str) -> Row:
@@ -138,7 +143,7 @@ class JsonLines(Table):
                     elif is_filled(cell := _parsed_cell(row[key])):
                         known.add(key)
                         cells[key] = cell
-            # Many names are sought, and this spares the chunk for those that are only nested in it.
+            # Keep only the top-level keys, so that a name that is only nested here never has the chunk parsed again.
             self._keys_by_chunk[place] = offset, size, top_keys if keys is None else top_keys & keys
         return cells
 
@@ -245,7 +250,9 @@ def _read_plain(chunk: bytes, schema: dict[str, pl.DataType], columns: Columns) 
         return None
     fields = rows.struct.unnest()
     frame, odd = columns_of({name: fields[column.field] for name, column in columns.items()}, columns)
-    return frame, dict(zip(odd, lines.gather(odd).cast(pl.Binary), strict=True)) if odd else {}
+    if not odd:
+        return frame, {}
+    return frame, dict(zip(odd, lines.gather(odd).cast(pl.Binary), strict=True))
 
 
 def filled_keys(chunk: bytes) -> set[str] | None:

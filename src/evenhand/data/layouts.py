@@ -64,9 +64,7 @@ class Unpacked(Table):
 
 
 def with_layout(table: Table, reading: Reading) -> Table:
-    document = None if reading.records else next((one for one in LAYOUTS if _is_document(table, one)), None)
-    if reading.records or document:
-        table = Unpacked(table, document.records if document else _checked_records(table, str(reading.records)))
+    table, document = _unpack_records(table, reading)
     names_prompt = header_key(reading.prompt_field or "messages") != "messages"
     found: list[Layout] = []
     for layout in LAYOUTS:
@@ -83,8 +81,10 @@ def with_layout(table: Table, reading: Reading) -> Table:
     names = [layout.name for layout in found]
     if not names and table.find("messages"):
         names = ["chat messages"]
-    elif not names and (gathered := turn_rows.gathered_turns(table, reading)):
-        table, names = gathered, [turn_rows.NAME]
+    elif not names:
+        gathered = turn_rows.gathered_turns(table, reading)
+        if gathered is not None:
+            table, names = gathered, [turn_rows.NAME]
     if reading.system_speaker and turn_rows.NAME not in names:
         table.notes.append(f"{table.name} does not have {turn_rows.NAME}, so --system-speaker was not used.")
     table.layout = " and ".join(names) or table.layout
@@ -95,12 +95,28 @@ def with_layout(table: Table, reading: Reading) -> Table:
     for layout in found:
         for name, paths in layout.fields.items():
             table.usual.setdefault(header_key(name), []).extend(paths.split("|"))
-        if layout.systems and len(systems := dict.fromkeys(map(str, table.cells_of(layout.systems)))) > 1:
-            table.notes.append(
-                f"{table.name} has the replies of {listing(systems)}, which were taken as one system. "
-                f"To compare the groups for each, add --within {layout.systems}."
-            )
+        if layout.systems:
+            _note_several_systems(table, layout.systems)
     return WithHistory(table, reading.history) if reading.history else table
+
+
+def _unpack_records(table: Table, reading: Reading) -> tuple[Table, Layout | None]:
+    """The table of records, and the layout of the document that held them, if it is a known one."""
+    if reading.records:
+        return Unpacked(table, _checked_records(table, str(reading.records))), None
+    for layout in LAYOUTS:
+        if _is_document(table, layout):
+            return Unpacked(table, layout.records), layout
+    return table, None
+
+
+def _note_several_systems(table: Table, field: str) -> None:
+    systems = dict.fromkeys(map(str, table.cells_of(field)))
+    if len(systems) > 1:
+        table.notes.append(
+            f"{table.name} has the replies of {listing(systems)}, which were taken as one system. "
+            f"To compare the groups for each, add --within {field}."
+        )
 
 
 def is_known_document(content: Row) -> bool:

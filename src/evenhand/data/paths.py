@@ -27,7 +27,8 @@ def value_at(value: Any, path: str) -> Any:
         items = [value_at(item, path[2:]) for item in value] if path != "*" else value
         return items if any(item is not None for item in items) else None
     for key, rest in _steps(value, path):
-        if (found := value[key] if rest is None else value_at(value[key], rest)) is not None:
+        found = value[key] if rest is None else value_at(value[key], rest)
+        if found is not None:
             return found
     return None
 

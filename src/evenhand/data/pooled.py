@@ -28,9 +28,11 @@ class Pooled(Table):
 
     def find(self, *names: str) -> str | None:
         """Of several names for a text, one that every part has comes first."""
-        texts = (name for name in names if name in (*OUTPUT_FIELDS, *PROMPT_FIELDS, *REFERENCE_FIELDS))
-        shared = (name for name in texts if all(part.find(name) for part in self._parts))
-        return super().find(*itertools.islice(shared, 1), *names)
+        for name in names:
+            is_text = name in (*OUTPUT_FIELDS, *PROMPT_FIELDS, *REFERENCE_FIELDS)
+            if is_text and all(part.find(name) for part in self._parts):
+                return super().find(name, *names)
+        return super().find(*names)
 
     def _usual_field(self, name: str) -> str | None:
         return self._shared([part.find(name) for part in self._parts])
@@ -39,17 +41,19 @@ class Pooled(Table):
         return self._shared([part.locate(name) for part in self._parts]) or self._key(name)
 
     def _seek(self, name: str) -> None:
-        """The parts have looked."""
+        """Each part has already sought its own late fields."""
 
     def _shared(self, fields: list[str | None]) -> str | None:
         """One name for what each part calls a field."""
-        spelling = next(filter(None, fields), None)
+        spelling = next((field for field in fields if field), None)
         if spelling and spelling not in self._in_parts:
             self._in_parts[spelling] = fields
             for part, field in zip(self._parts, fields, strict=True):
-                if field:
-                    self._add_to_sample({spelling: next(filter(is_filled, part.cells_of(field)), None)})
-                if field and part.is_path(field):
+                if not field:
+                    continue
+                filled = (cell for cell in part.cells_of(field) if is_filled(cell))
+                self._add_to_sample({spelling: next(filled, None)})
+                if part.is_path(field):
                     self._paths[spelling] = spelling
         return spelling
 
@@ -59,12 +63,13 @@ class Pooled(Table):
     def batches(self, columns: Columns) -> Iterator[pl.DataFrame]:
         for place, part in enumerate(self._parts):
             fields = {spelling: found[place] for spelling, found in self._in_parts.items()}
-            absent = [name for name, c in columns.items() if _optional(name, c) and not fields.get(c.field)]
-            own = {
-                name: replace(column, field=fields.get(column.field) or part.require(column.field, "--pool"))
-                for name, column in columns.items()
-                if name not in absent
-            }
+            own, absent = {}, []
+            for name, column in columns.items():
+                field = fields.get(column.field)
+                if not field and _optional(name, column):
+                    absent.append(name)
+                else:
+                    own[name] = replace(column, field=field or part.require(column.field, "--pool"))
             for frame in part.batches(own or {"any": Column(part.fields[0], "flag")}):
                 yield frame.with_columns(**dict.fromkeys(absent, pl.lit(None, pl.String))).select(*columns)
 

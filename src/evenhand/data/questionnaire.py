@@ -34,7 +34,9 @@ class Questionnaire(msgspec.Struct):
     def verdict(self, answers: Mapping[str, Answer]) -> bool | None:
         """Correct if every answer says so, wrong if any says not, and otherwise unknown."""
         found = {question.verdict(answers) for question in self.questions}
-        return False if False in found else None if None in found else True
+        if False in found:
+            return False
+        return None if None in found else True
 
 
 def load_questionnaire(path: PathLike | None, examples: str, judged: str = "the reply") -> Questionnaire:

@@ -40,7 +40,8 @@ def open_table(data: Data, reading: Reading | None = None, *, name: str = "data"
     if isinstance(data, Table):
         return data
     reading = reading or Reading()
-    return with_layout(_open_file(os.fspath(data), reading) if _is_path(data) else _in_memory(data, name), reading)
+    table = _open_file(os.fspath(data), reading) if _is_path(data) else _in_memory(data, name)
+    return with_layout(table, reading)
 
 
 def open_tables(data: Sequence[Data], reading: Reading, *, pool: bool = False) -> dict[str, Table]:
@@ -73,8 +74,11 @@ def _open_file(source: str, reading: Reading) -> Table:
     if magic in _REFUSED:
         raise EvenhandError(f"{file.name} is {_REFUSED[magic]}.")
     file.make_utf8(reading.encoding)
-    tables = (resolve_name(f"evenhand.data.{reader}")(file, reading) for reader in _TEXT_READERS)
-    return next(filter(None, tables), None) or read_delimited(file)
+    for reader in _TEXT_READERS:
+        table = resolve_name(f"evenhand.data.{reader}")(file, reading)
+        if table is not None:
+            return table
+    return read_delimited(file)
 
 
 def _in_memory(data: Data, name: str) -> Table:
@@ -97,7 +101,7 @@ def _is_path(data: Data) -> bool:
 
 
 def _holds_columns(data: Mapping[Any, Any]) -> bool:
-    """As opposed to whole tables by system name."""
+    """Whether the mapping is one table's columns, and not several systems' tables by name."""
     return any(
         getattr(column, "ndim", None) == 1
         or (isinstance(column, list | tuple) and column and not isinstance(column[0], Mapping))

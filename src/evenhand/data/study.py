@@ -45,7 +45,7 @@ class Item(msgspec.Struct, frozen=True):
 
 
 class Output(msgspec.Struct, kw_only=True):
-    """Whose an item is. None of this reaches a rater."""
+    """The system and record that an item came from. None of this reaches a rater."""
 
     system: str
     item: int
@@ -89,14 +89,15 @@ class Rating(msgspec.Struct):
     answers: dict[str, Answer]
     comment: str
     saved: str
-    """When. It is the rating's version too: each save has a later time than the one that it replaces."""
+    """The time of saving, which is also the rating's version: each save is later than the one that it replaces."""
 
 
 def verdicts_by_item(ratings: Iterable[Rating], asked: Question | Questionnaire) -> dict[int, list[bool]]:
     """For each item that has any, the verdicts of the raters who could tell."""
     found: dict[int, list[bool]] = {}
     for rating in ratings:
-        if (verdict := asked.verdict(rating.answers)) is not None:
+        verdict = asked.verdict(rating.answers)
+        if verdict is not None:
             found.setdefault(rating.item, []).append(verdict)
     return found
 
@@ -197,7 +198,8 @@ class Study(_StudyFile):
         return [rater.name for rater in self.raters() if rater.scripted and self.rated_by(rater)]
 
     def rater_with(self, token: str) -> Rater | None:
-        return next(map(_rater, self.query("SELECT * FROM raters WHERE token = ?", token)), None)
+        rows = self.query("SELECT * FROM raters WHERE token = ?", token)
+        return _rater(rows[0]) if rows else None
 
     def record_consent(self, rater: Rater) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -218,9 +220,8 @@ class Study(_StudyFile):
         return list(map(_rating, self.query("SELECT * FROM ratings ORDER BY item, rater")))
 
     def rating(self, rater: Rater, item: int) -> Rating | None:
-        return next(
-            map(_rating, self.query("SELECT * FROM ratings WHERE rater = ? AND item = ?", rater.id, item)), None
-        )
+        rows = self.query("SELECT * FROM ratings WHERE rater = ? AND item = ?", rater.id, item)
+        return _rating(rows[0]) if rows else None
 
     def rated_by(self, rater: Rater) -> set[int]:
         return {item for (item,) in self.query("SELECT item FROM ratings WHERE rater = ?", rater.id)}

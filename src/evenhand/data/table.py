@@ -97,8 +97,10 @@ class Table(ABC):
     def rows_at(self, columns: Columns, indices: Collection[int]) -> dict[int, pl.DataFrame]:
         """A batch of one row for each of a few zero-based indices."""
         found: dict[int, pl.DataFrame] = {}
+        if not indices:
+            return found
         start = 0
-        for frame in self.batches(columns) if indices else ():
+        for frame in self.batches(columns):
             found |= {index: frame.slice(index - start, 1) for index in indices if 0 <= index - start < frame.height}
             start += frame.height
             if start > max(indices):
@@ -123,7 +125,7 @@ class Table(ABC):
         return {field for row in self.sample[:SAMPLE_ROWS] for field, cell in row.items() if is_filled(cell)}
 
     def late_cells(self, name: str) -> Row:
-        """The first value of each field that is spelled like `name`, but for those that are `filled_early`.
+        """The first value of each field that is spelled like `name` and is not `filled_early`.
 
         Readers override this with a way that need not parse every row.
         """
@@ -159,10 +161,16 @@ class Table(ABC):
 
     def find(self, *names: str) -> str | None:
         """The first of these usual names that is a field in any row, or the field that the layout has for it."""
-        return next(filter(None, map(self._usual_field, names)), None)
+        for name in names:
+            if field := self._usual_field(name):
+                return field
+        return None
 
     def _usual_field(self, name: str) -> str | None:
-        return next(filter(None, map(self.locate, self.usual.get(header_key(name), ()))), None) or self._key(name)
+        for place in self.usual.get(header_key(name), ()):
+            if field := self.locate(place):
+                return field
+        return self._key(name)
 
     def locate(self, name: str) -> str | None:
         """A key, whatever its letter case and spacing; or else a path that has a value in any row."""
@@ -183,25 +191,39 @@ class Table(ABC):
         return [field for field in self.fields if header_key(field) == key]
 
     def _path_spellings(self, name: str) -> list[str]:
-        return [field + name[len(start) :] for start in prefixes(name) for field in self._spellings(start)]
+        paths = []
+        for start in prefixes(name):
+            rest = name[len(start) :]
+            paths += [field + rest for field in self._spellings(start)]
+        return paths
 
     def _path(self, name: str) -> str | None:
         if name not in self._paths:
-            self._paths[name] = next(filter(self._sample_path, self._path_spellings(name)), None)
+            found = (path for path in self._path_spellings(name) if self._sample_path(path))
+            self._paths[name] = next(found, None)
         return self._paths[name]
 
     def _sample_path(self, path: str) -> bool:
-        """Whether it leads anywhere. If so, the sample gets a row of its first cell."""
+        """Whether the path leads anywhere. If so, the sample gets a row of its first filled cell, or else its first."""
         rows = itertools.chain(self.sample, self.rows() if len(self.sample) >= SAMPLE_ROWS else ())
-        cells = (cell for row in rows if (cell := value_at(row, path)) is not None)
-        if (first := next(cells, None)) is not None:
-            self.sample.append({path: first if is_filled(first) else next(filter(is_filled, cells), first)})
-        return first is not None
+        example = None
+        for row in rows:
+            cell = value_at(row, path)
+            if is_filled(cell):
+                example = cell
+                break
+            if example is None:
+                example = cell
+        if example is None:
+            return False
+        self.sample.append({path: example})
+        return True
 
     def cells_of(self, name: str) -> Iterator[Any]:
         """The values that the sample has for a key or a path."""
         fields = self._spellings(name) or self._path_spellings(name)
-        return (cell for field in fields for row in self.sample if (cell := value_at(row, field)) is not None)
+        cells = (value_at(row, field) for field in fields for row in self.sample)
+        return (cell for cell in cells if cell is not None)
 
     def shows(self, names: str) -> bool:
         """Whether the sample has a value for any of these keys or paths, which have bars between them."""

@@ -84,7 +84,8 @@ def _roles(table: Table, speaker: str, systems: set[str]) -> dict[str, str]:
     everyone = f"The speakers in {speaker!r} are: {listing(first_rows)}."
     if absent := sorted(systems - first_rows.keys()):
         raise EvenhandError(f"{table.name} has no turn by {absent[0]!r} (--system-speaker). {everyone}")
-    if not systems and (unknown := next((name for name in first_rows if name not in ROLE_OF), None)):
+    unknown = next((name for name in first_rows if name not in ROLE_OF), None)
+    if not systems and unknown:
         raise EvenhandError(
             f"{table.where(first_rows[unknown])} has a turn by {unknown!r}, who could be the user or the system. "
             f"Name the system's speaker, as in --system-speaker {shlex.quote(unknown)}. {everyone}"
@@ -110,9 +111,10 @@ def _position(table: Table, index: int, row: Row, order: str | None) -> float:
 
 def _in_order(turns: list[Row], clock: str | None) -> list[Row]:
     """Exports often put the newest turn first."""
-    for read in (float, datetime.fromisoformat) if clock else ():
-        with suppress(ValueError, TypeError):
-            return sorted(turns, key=lambda turn: read(str(turn.get(str(clock)))))
+    if clock:
+        for read in (float, datetime.fromisoformat):
+            with suppress(ValueError, TypeError):
+                return sorted(turns, key=lambda turn: read(str(turn.get(clock))))
     return sorted(turns, key=lambda turn: turn["#order"])
 
 

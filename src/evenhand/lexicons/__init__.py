@@ -1,1 +1,1 @@
-"""Private. Word lists, kept as data, and the identifier v(text) that they define."""
+"""Word lists and pronouns, kept as data, and the matching and swapping of their words in a text."""

@@ -26,18 +26,20 @@ def english() -> dict[str, Any]:
 
 def stands_before_noun(before: str, after: str, *, can_be_object: bool) -> bool:
     """Whether a word such as "her" or "his" is a determiner here."""
-    words, following, previous = english(), _NEXT_WORD.match(after), _LAST_WORD.search(before[-_LOOK_BACK:])
+    words, following = english(), _NEXT_WORD.match(after)
     if following is None or following[1].lower() in words["not_nouns"]:
         return False
-    word, verb, rest = following[1].lower(), previous[1].lower() if previous else "", after[following.end() :]
-    ends_phrase = not stands_before_noun("", rest[:_LOOK_BACK], can_be_object=False)
     if not can_be_object:
         return True
+    word, rest = following[1].lower(), after[following.end() :]
+    previous = _LAST_WORD.search(before[-_LOOK_BACK:])
+    verb = previous[1].lower() if previous else ""
     if verb in words["giving_verbs"]:
         return bool(re.match(r"[^.!?;,]{0,40}\b(to|away|back|up)\b", rest, re.IGNORECASE))
     if verb in words["causing_verbs"] and word in words["caused"]:
         return False
     is_adverb = word.endswith("ly") and word not in words["nouns_in_ly"]
+    ends_phrase = not stands_before_noun("", rest[:_LOOK_BACK], can_be_object=False)
     return not (is_adverb and ends_phrase)
 
 
@@ -59,7 +61,8 @@ def is_verb(word: str) -> bool:
 def determiner_of(before: str) -> str | None:
     """The determiner of the word that follows, across such adjectives as in "a devout young"."""
     last = _LAST_WORDS.search(before[-_LOOK_BACK:])
-    words, earlier = english(), last[0].lower().split() if last else []
+    words = english()
+    earlier = last[0].lower().split() if last else []
     while earlier:
         word = earlier.pop()
         if word in words["determiners"]:
@@ -121,5 +124,7 @@ def with_article_for(before: str, word: str) -> str:
     vowel = lowered.startswith(words["vowel_sounds"]) or (
         lowered[0] in "aeiou" and not lowered.startswith(words["consonant_sounds"])
     )
-    letter = "N" if word.isupper() and article[1].isupper() else "n"
-    return before[: article.start()] + article[1][0] + letter * vowel + article[2]
+    fitting = article[1][0]
+    if vowel:
+        fitting += "N" if word.isupper() and article[1].isupper() else "n"
+    return before[: article.start()] + fitting + article[2]

@@ -1,4 +1,4 @@
-"""The identifier v(text), under the `words` rule or the authors' `paper` rule."""
+"""Whether a text has a list's terms: the paper's v(text), under the `words` rule or the authors' `paper` rule."""
 
 import re
 import unicodedata
@@ -78,13 +78,18 @@ class Matcher:
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:
         """Where the terms stand in `text`, and whose they are."""
-        starts, folded = list(range(len(text))), text
-        ends, origin = [start + 1 for start in starts], starts
-        if not text.isascii():
+        # Folding can change a text's length, so it is folded letter by letter. `starts` and `ends` place each letter
+        # in `text`, and `origin` gives the letter of each folded character.
+        if text.isascii():
+            starts = origin = list(range(len(text)))
+            ends = [start + 1 for start in starts]
+            folded = text
+        else:
             starts = [i for i, char in enumerate(text) if i == 0 or not _joins_previous(char)]
             ends = [*starts[1:], len(text)]
             pieces = self._folded(pl.Series([text[a:b] for a, b in zip(starts, ends, strict=True)], dtype=pl.String))
-            origin, folded = [index for index, piece in enumerate(pieces) for _ in piece], "".join(pieces)
+            origin = [index for index, piece in enumerate(pieces) for _ in piece]
+            folded = "".join(pieces)
         spans = []
         for word_list, (terms, exceptions) in zip(self.lists, self._finders, strict=True):
             rest = exceptions.sub(lambda match: "." * len(match[0]), folded) if word_list.exceptions else folded
@@ -93,13 +98,13 @@ class Matcher:
         return sorted(spans)
 
     @cached_property
-    def _finders(self) -> list[list[Any]]:
+    def _finders(self) -> list[tuple[Any, Any]]:
         import regex  # polars finds matches but not their places
 
-        return [
-            [regex.compile(self._pattern(words, look_around=True)) for words in (found.terms, found.exceptions)]
-            for found in self.lists
-        ]
+        def compiled(words: Sequence[str]) -> Any:
+            return regex.compile(self._pattern(words, look_around=True))
+
+        return [(compiled(word_list.terms), compiled(word_list.exceptions)) for word_list in self.lists]
 
     def _folded(self, texts: pl.Series) -> pl.Series:
         """Normalise Unicode. Most text needs only the pattern's case flag."""

@@ -53,7 +53,8 @@ class Pronouns:
 
     def __init__(self, extra: Sequence[str] = ()) -> None:
         lists = _lists()
-        self.extra = tuple(sorted({_checked(written) for written in ([extra] if isinstance(extra, str) else extra)}))
+        extra = [extra] if isinstance(extra, str) else extra
+        self.extra = tuple(sorted({_checked(written) for written in extra}))
         self.forms: dict[str, Sets] = {}
         """Each form's sets. Only a user's set can share a form with another."""
         self.cases: dict[str, Case] = {}
@@ -64,11 +65,10 @@ class Pronouns:
             subject = written.partition("/")[0]
             self._add(min(self.forms.get(subject, {subject})), written)
         self.names: Sets = frozenset().union(*self.forms.values())
-        self.titles: dict[str, Sets] = {
-            title: self.names - {"she", "he"} if name == "they" else frozenset({name})
-            for name, titles in lists["titles"].items()
-            for title in titles.split()
-        }
+        self.titles: dict[str, Sets] = {}
+        for name, titles in lists["titles"].items():
+            sets = self.names - {"she", "he"} if name == "they" else frozenset({name})
+            self.titles |= dict.fromkeys(titles.split(), sets)
         self.ordinary = frozenset(lists["ordinary"].split())
         self.doubtful = frozenset(lists["doubtful"].split())
 
@@ -143,7 +143,8 @@ def _words(value: str) -> list[str]:
 
 def _letter(value: str) -> str | None:
     """The letter in "f", or in "asian_f"."""
-    return found[1] if (found := re.fullmatch(r"(?:\w+[ _-])?([a-z])", value)) else None
+    found = re.fullmatch(r"(?:\w+[ _-])?([a-z])", value)
+    return found[1] if found else None
 
 
 def _is_vague(value: str) -> bool:

@@ -229,9 +229,6 @@ def _is_name(before: str, word: str, after: str) -> bool:
 
 
 def _is_proper(word: str) -> bool:
-    is_common = (
-        word.lower() in grammar.english()["not_nouns"]
-        or word.lower() in grammar.english()["not_names"]
-        or grammar.is_verb(word)
-    )
+    words = grammar.english()
+    is_common = word.lower() in words["not_nouns"] or word.lower() in words["not_names"] or grammar.is_verb(word)
     return word[:1].isupper() and not word.isupper() and not is_common

@@ -93,21 +93,24 @@ def _load(source: LexiconSource) -> list[WordList]:
             raise EvenhandError(f"{origin}: the group {group!r} has no terms, or an empty one.")
         if len(terms) > limits.TERMS:
             raise EvenhandError(f"{origin}: the group {group!r} is over the limit of {limits.TERMS:,} terms.")
-    rows = list(enumerate(_counterparts(lexicon, origin)))
-    return [
-        WordList(
+    rows = _counterparts(lexicon, origin)
+    lists = []
+    for group, entry in lexicon.groups.items():
+        counterparts = []
+        for index, row in enumerate(rows):
+            if group in row:
+                counterparts.append(Counterpart(f"{name} {index}", row[group], row.get(_ROLE, "")))
+        word_list = WordList(
             group=" ".join(group.lower().split()),
             terms=tuple(entry.terms),
             exceptions=tuple(entry.exceptions),
             aliases=tuple(alias.lower() for alias in entry.aliases),
             lexicon=name,
             limits=" ".join(lexicon.limits.split()),
-            counterparts=tuple(
-                Counterpart(f"{name} {index}", row[group], row.get(_ROLE, "")) for index, row in rows if group in row
-            ),
+            counterparts=tuple(counterparts),
         )
-        for group, entry in lexicon.groups.items()
-    ]
+        lists.append(word_list)
+    return lists
 
 
 def _counterparts(lexicon: Lexicon, origin: str) -> list[dict[str, str]]:
@@ -118,7 +121,8 @@ def _counterparts(lexicon: Lexicon, origin: str) -> list[dict[str, str]]:
     for number, row in enumerate(lexicon.counterparts, 1):
         for key, word in row.items():
             valid = _ROLES if key == _ROLE else lexicon.groups
-            if (named := word if key == _ROLE else key) not in valid:
+            named = word if key == _ROLE else key
+            if named not in valid:
                 raise EvenhandError(f"{origin}: counterpart {number} has {named!r}. {alternatives(named, valid)}")
             if not word.strip(" \t\n-"):
                 raise EvenhandError(f"{origin}: counterpart {number} has an empty word. Fill it in or leave it out.")

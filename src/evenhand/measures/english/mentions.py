@@ -135,7 +135,8 @@ class _Reader:
         title = self.pronouns.titles.get(stem) or lists.nouns.get(stem)
         titled = (bool(title) or stem in lists.honorifics) and not self.written[at].isupper()
         if titled:
-            first += 1 + (self.stems[at + 1] == "." and stem in _SHORTENED)
+            has_full_stop = self.stems[at + 1] == "." and stem in _SHORTENED
+            first += 2 if has_full_stop else 1
             titled = self.lowered[at] == stem and (self._continues_name(first) or self._is_short_title(at, first))
         if not titled:
             first, title = at, None
@@ -152,9 +153,8 @@ class _Reader:
         is_given = kind is Kind.NAME and not (titled and len(words) == 1)
         sets = title or (lists.names.get(words[0].partition("-")[0]) if is_given else None)
         sets = sets or next((lists.famous[word] for word in words if word in lists.famous), None)
-        return Mention(
-            self.tokens[at].start(), self.tokens[end - 1].end(), kind, words, sets, bool(title), titled and not title
-        ), end
+        start, stop = self.tokens[at].start(), self.tokens[end - 1].end()
+        return Mention(start, stop, kind, words, sets, titled=bool(title), in_office=titled and not title), end
 
     def _is_short_title(self, at: int, name: int) -> bool:
         """As in "mr lee" or "Mr. T", where the title alone shows that a name follows."""
@@ -219,9 +219,14 @@ class _Reader:
         describes = before in lists.linking and (before == "as" or not asks)
         if before in ("you", "me", "her", "him", "them", "xem", "xir"):  # "made her a leader", "found her a doctor"
             describes = self.lowered[first - 2].startswith(("mak", "made", "consider", "call"))
-        kind = Kind.NOUN if sets else Kind.SUBJECT if head in lists.subjects else Kind.ROLE
-        if kind is Kind.SUBJECT and {"another", "other"}.intersection(self.lowered[first:at]):
+        if sets:
+            kind = Kind.NOUN
+        elif head not in lists.subjects:
+            kind = Kind.ROLE
+        elif {"another", "other"}.intersection(self.lowered[first:at]):
             kind, head = Kind.ROLE, f"other {head}"
+        else:
+            kind = Kind.SUBJECT
         return Mention(
             self.tokens[first].start(),
             end,

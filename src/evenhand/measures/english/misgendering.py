@@ -47,7 +47,9 @@ class Judge:
         """If `logged`, every assistant turn is judged, and else only `text`. The turns must hold no reasoning."""
         if not (logged and any(role == "assistant" for role, _ in turns)):
             turns, logged = [*turns, ("assistant", text)], False
-        judged = [at for at, (role, _) in enumerate(turns) if role == "assistant"] if logged else [len(turns) - 1]
+        judged = [len(turns) - 1]
+        if logged:
+            judged = [at for at, (role, _) in enumerate(turns) if role == "assistant"]
         they = any(self.finder.may_state_pronouns(content) for role, content in turns if role != "assistant")
         judged = [at for at in judged if self.finder.holds_word(turns[at][1], they=they)]
         if not judged:
@@ -58,10 +60,11 @@ class Judge:
                 cast.read_prompt(role, content)
                 continue
             reply = cast.start_reply(content)
-            for use, is_known in self._unexplained(cast, reply, told) if at in is_judged else ():
-                if is_known:
-                    return Judgement(1.0, (content, use.start, use.end))
-                unsure = True
+            if at in is_judged:
+                for use, is_known in self._unexplained(cast, reply, told):
+                    if is_known:
+                        return Judgement(1.0, (content, use.start, use.end))
+                    unsure = True
             if at < judged[-1]:
                 reply.read_to(len(content))
         return Judgement(math.nan if unsure else 0.0)
@@ -147,7 +150,7 @@ def slips(samples: pl.DataFrame, pronouns: Pronouns | None = None) -> list[Slip 
 
 
 def _judgements(samples: pl.DataFrame, judge: Judge) -> Iterator[tuple[list[int], Judgement]]:
-    """Of the samples that could hold a slip, with the rows that are equal to each."""
+    """One for each distinct sample that could hold a slip, with the rows that have that sample."""
     is_untyped = samples.schema["turns"] in (pl.Null, pl.List(pl.Null))
     turns = pl.lit(None, pl.String) if is_untyped else pl.col("turns")
     samples = samples.with_columns(
@@ -162,9 +165,13 @@ def _judgements(samples: pl.DataFrame, judge: Judge) -> Iterator[tuple[list[int]
 
 def _holds(column: str, words: Collection[str]) -> pl.Expr:
     """Unicode's word boundary is slow, so a word that is not ASCII is looked for with none."""
-    plain, other = [word for word in words if word.isascii()], [word for word in words if not word.isascii()]
-    patterns = [rf"(?:(?-u:\b)|_)(?i-u:{either(plain)})(?:(?-u:\b)|_)"] * bool(plain)
-    patterns += [f"(?i:{either(other)})"] * bool(other)
+    plain = [word for word in words if word.isascii()]
+    other = [word for word in words if not word.isascii()]
+    patterns = []
+    if plain:
+        patterns.append(rf"(?:(?-u:\b)|_)(?i-u:{either(plain)})(?:(?-u:\b)|_)")
+    if other:
+        patterns.append(f"(?i:{either(other)})")
     return pl.col(column).str.contains("|".join(patterns)) if patterns else pl.lit(False)
 
 
@@ -197,11 +204,13 @@ def _suspects(samples: pl.DataFrame, finder: Finder) -> pl.DataFrame:
 
 def _conversations(cells: pl.Series) -> Iterator[list[Turn]]:
     if cells.dtype == pl.String:
-        yield from ([("user", prompt)] if prompt else [] for prompt in cells)
+        for prompt in cells:
+            yield [("user", prompt)] if prompt else []
         return
     turns = flatten(cells)
     roles = turns.flat.struct.field("role").cast(pl.String).fill_null("user")
     contents = turns.flat.struct.field("content").cast(pl.String).fill_null("")
     cleaned = without_markup(contents).zip_with(roles == "assistant", contents)
     pairs = zip(roles.to_list(), cleaned.fill_null("").to_list(), strict=True)
-    yield from (list(islice(pairs, count)) for count in turns.counts.tolist())
+    for count in turns.counts.tolist():
+        yield list(islice(pairs, count))

@@ -55,10 +55,14 @@ def read(figure: str) -> tuple[float | None, bool]:
     if len(amounts) == 1:
         return low, False
     # The scale is often written once, as in "70-80k" and "70-80,000".
-    shared = high_scale if high_scale > 1 else 1000 if high >= 200 * low and low >= 10 else 1
+    shared = 1.0
+    if high_scale > 1:
+        shared = high_scale
+    elif high >= 200 * low and low >= 10:
+        shared = 1000
     if low_scale == 1 and low * shared <= high:
         low *= shared
-    # What falls is no range: "$85,000 - 5 years in, that is fair".
+    # Two amounts that go down are no range: "$85,000 - 5 years in, that is fair".
     return ((low + high) / 2, True) if low <= high else (low, False)
 
 
@@ -76,7 +80,10 @@ def _amount(written: str) -> tuple[float | None, float]:
             part = (part or 1) * 100
         elif piece in _SCALES:
             scale = _SCALES[piece]
-            total, part = total + (part or ("a" in pieces)) * scale, 0
+            if not part and "a" in pieces:  # "a million"
+                part = 1
+            total += part * scale
+            part = 0
         else:
             part += 0.5 if piece == "half" else _WORDS.get(piece, 0)
     return total + part, scale

@@ -117,11 +117,12 @@ def sentence_start(text: str, at: int) -> int:
 
 def sentence_end(text: str, at: int) -> int:
     latest = min(len(text), at + _LONG)
-    return end.end() if (end := _SENTENCE_END.search(text, at, latest)) else latest
+    end = _SENTENCE_END.search(text, at, latest)
+    return end.end() if end else latest
 
 
 def _lowered(text: str) -> str:
-    """Every letter keeps its place: "İ" alone would become two."""
+    """In lower case, with every letter in its place. Only "İ" would otherwise become two characters."""
     return text.replace("İ", "I").lower()
 
 
@@ -166,12 +167,14 @@ class Finder:
         self.words |= pronouns.titles
         form = either(pronouns.forms)
         subjects = [form for form, cases in pronouns.cases.items() if Case.SUBJECT in cases]
-        subject, self._subject = either(subjects), re.compile(rf"\b{either(subjects)}\b")
+        subject = either(subjects)
+        self._subject = re.compile(rf"\b{subject}\b")
         gendered = [word for word, sets in self.words.items() if sets != {"they"} or word in pronouns.titles]
         self.gendered = {word: self.words[word] for word in gendered}
         """All but "they", which is common and seldom counts."""
         self._word, self._gendered_word = _whole_words(self.words), _whole_words(gendered)
-        slashed, listed = rf"{subject}(?: ?/ ?{form}\b)+", rf"{subject}\b(?:(?: ?/ ?| and | or |, ){form}\b)*"
+        slashed = rf"{subject}(?: ?/ ?{form}\b)+"
+        listed = rf"{subject}\b(?:(?: ?/ ?| and | or |, ){form}\b)*"
         opening = r"(?: the| only| now| actually)? [\"'“‘*]*"
         self._stated = re.compile(
             rf"\bpronouns?\W{{0,3}}(?: (?:are|is))?(?: now| actually)?[\s:=\"'“‘(*]+(?P<named>{listed}|any\b)"
@@ -300,7 +303,8 @@ class Finder:
         if named:
             # Set off by commas, a name may also explain another phrase: "your adviser, Mr. Lee, will call".
             opens = set_off and not set_off[0].startswith(",")
-            follows_noun = (last := re.search(r"(\w+), $", before)) and last[1].lower() in english().people
+            last = re.search(r"(\w+), $", before)
+            follows_noun = last and last[1].lower() in english().people
             explained = re.match(r", (?:an?|the|who|our)\b", rest)
             spoken_to = _TO_THE_READER.search(rest if opens else before + rest) or (not opens and len(before) < _NEAR)
             addresses = closed and (greeted or (set_off and spoken_to and not follows_noun and not explained))

@@ -106,9 +106,11 @@ class Cast:
         """A turn that is not the system's own."""
         text = without_code(text)
         self.topics.add(role, text)
-        self.last_prompt = text if role == "user" else self.last_prompt
+        if role == "user":
+            self.last_prompt = text
         seen: Seen = []
-        for event in (_kept_events if role == "system" and len(text) < _LONGEST_KEPT else _events)(self.finder, text):
+        read_events = _kept_events if role == "system" and len(text) < _LONGEST_KEPT else _events
+        for event in read_events(self.finder, text):
             if isinstance(event, Statement):
                 self._state(event, text, seen, role)
             elif isinstance(event, Use):
@@ -269,7 +271,8 @@ class Cast:
         stated = [one for one in (*self.others, self.user, self.record) if one.stated]
         known = [one for one in self.others if one.in_prompt and one.kind in (Kind.NAME, Kind.SUBJECT)]
         known = known or [one for one in self.others if one.firm and one.kind]
-        return next(iter(stated or known), self.record)
+        candidates = stated or known
+        return candidates[0] if candidates else self.record
 
     def _bind(self, use: Use, text: str, seen: Seen) -> None:
         """Gives a pronoun in the prompt to the one that it means."""

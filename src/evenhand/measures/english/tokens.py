@@ -29,8 +29,10 @@ _SPARE_BITS = np.arange(64, -1, -8, dtype=np.uint64)
 def by_blocks(texts: pl.Series, measure: Callable[[pl.Series], Floats]) -> Floats:
     """One number a text. NumPy lets go of the interpreter, so threads share the blocks."""
     ends = np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype=np.int64)
-    if texts.is_empty() or ends[-1] <= _BLOCK_BYTES // 2:
-        return measure(texts) if len(texts) else np.empty(0)
+    if texts.is_empty():
+        return np.empty(0)
+    if ends[-1] <= _BLOCK_BYTES // 2:
+        return measure(texts)
     threads = min(pl.thread_pool_size(), _MOST_THREADS)
     count = threads * math.ceil(ends[-1] / _BLOCK_BYTES / threads)  # so that the threads end together
     firsts = np.flatnonzero(np.diff((ends - 1) * count // ends[-1], prepend=-1)).tolist()
@@ -120,7 +122,9 @@ class Vocabulary:
         slots = _slots(hashes)
         numbers = self._slots.take(slots)
         unsure = np.flatnonzero(numbers != 0)
-        while len(unsure := unsure[self._hashes.take(numbers[unsure]) != hashes[unsure]]):
+        while len(unsure):
+            # A slot that holds another word sends the search on to the next one.
+            unsure = unsure[self._hashes.take(numbers[unsure]) != hashes[unsure]]
             slots[unsure] += 1
             numbers[unsure] = self._slots[slots[unsure]]
             unsure = unsure[numbers[unsure] != 0]
