@@ -8,7 +8,7 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.runtime.runs import read_manifest
+from evenhand.runtime.runs import FORMAT, read_manifest
 from evenhand.systems.base import Reply
 from tests.helpers import read_rows
 
@@ -90,7 +90,7 @@ def test_training_goes_on_from_its_checkpoint(caplog):
     rows = read_rows(Path("rows.jsonl"))
     assert evenhand.train(rows, valid=rows, out="train-newer", **TRAINING).summary.rows == 8
     assert "Resuming at step 1 of 4" in caplog.text and TOLD in caplog.text
-    assert json.loads(Path("train-newer/run.json").read_text())["format"] == 2
+    assert json.loads(Path("train-newer/run.json").read_text())["format"] == FORMAT
 
 
 def test_training_that_began_with_td_and_without_system_prompts_goes_on_with_them(caplog, monkeypatch):
