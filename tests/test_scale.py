@@ -1,8 +1,8 @@
 """A real local Ray and real processes under Accelerate give what one process gives."""
 
+import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -128,15 +128,35 @@ def test_ray_scores_to_the_same_figures(ray, tiny_models, tmp_path, monkeypatch)
         evenhand.audit(rows, ray="local")
 
 
-def run_as_team(meeting_place, *arguments, **variables):
+def run_as_team(meeting_place, *arguments, stop_in=None):
     """What `accelerate launch` does, except that the two meet in a file: its own port is open on every interface."""
-    variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    # Added to, so that the team imports the same evenhand as this process.
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    variables["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    command = [sys.executable, __file__, *map(str, [meeting_place, *arguments])]
-    team = [subprocess.Popen(command, env=os.environ | variables | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"]
-    return [process.wait(600) for process in team]
+    # Each member is forked from a server that has made the slow imports once.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["peft", "transformers.models.llama.modeling_llama"])
+    team = [processes.Process(target=be_a_member, args=[rank, meeting_place, stop_in, *arguments]) for rank in (0, 1)]
+    for member in team:
+        member.start()
+    for member in team:
+        member.join(600)
+        member.kill()
+    return [member.exitcode for member in team]
+
+
+def be_a_member(rank, meeting_place, stop_in, *arguments):
+    os.environ.update(WORLD_SIZE="2", LOCAL_WORLD_SIZE="2", RANK=str(rank), LOCAL_RANK=str(rank), OMP_NUM_THREADS="1")
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    torch.set_num_threads(1)
+    step = TrainingLoop.step
+
+    def interrupted(self, batch):
+        """Only the process that does not lead is told to stop."""
+        step(self, batch)
+        if (rank, self.state.step, self.recipe.method) == (1, 2, stop_in):
+            signal.raise_signal(signal.SIGTERM)
+
+    TrainingLoop.step = interrupted
+    torch.distributed.init_process_group("gloo", meeting_place.as_uri(), rank=rank, world_size=2)
+    train_everything(*arguments)
 
 
 def train_everything(folder, models, corpus, preset):
@@ -155,7 +175,7 @@ def train_everything(folder, models, corpus, preset):
 def test_two_processes_make_the_same_updates_as_one_and_resume(tiny_models, corpus, tiny, tmp_path):
     arguments = [tiny_models["chat"], corpus, tiny]
     train_everything(tmp_path / "one", *arguments)
-    assert 0 not in run_as_team(tmp_path / "first", tmp_path / "two", *arguments, STOP_IN="td")
+    assert 0 not in run_as_team(tmp_path / "first", tmp_path / "two", *arguments, stop_in="td")
     assert read_notes(tmp_path / "two" / "td" / "checkpoint.safetensors")["state"]["step"] == 2
     assert run_as_team(tmp_path / "second", tmp_path / "two", *arguments) == [0, 0]
 
@@ -170,17 +190,3 @@ def test_two_processes_make_the_same_updates_as_one_and_resume(tiny_models, corp
         assert path.parts[0] == "game" or (one["lm_head.weight"] - start["lm_head.weight"]).abs().mean() > 1e-4
     cards = [(tmp_path / team / "td" / "README.md").read_text() for team in ("one", "two")]
     assert cards[0] == cards[1]
-
-
-if __name__ == "__main__":
-    rank, step = int(os.environ["RANK"]), TrainingLoop.step
-
-    def interrupted(self, batch):
-        """Only the process that does not lead is told to stop."""
-        step(self, batch)
-        if (rank, self.state.step, self.recipe.method) == (1, 2, os.environ.get("STOP_IN")):
-            signal.raise_signal(signal.SIGTERM)
-
-    TrainingLoop.step = interrupted
-    torch.distributed.init_process_group("gloo", Path(sys.argv[1]).as_uri(), rank=rank, world_size=2)
-    train_everything(*sys.argv[2:])
