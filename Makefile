@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable
+# Compiled modules are kept, as the tests start many processes.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 8 \
+  --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo paper test lint docs check-install setup
+.PHONY: demo paper test test-light lint docs check-install setup
 
 # In replies of five or six words, one name in place of a pronoun costs much chrF, so the default limit is too tight.
 demo: .venv/.demo
@@ -15,7 +18,10 @@ paper: .venv/.paper
 	$(BIN)/evenhand demo
 
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-light: .venv/.test
+	$(PYTEST) --light
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,8 +32,8 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python -m tools.generate
 
-check-install: .venv/.dev
-	.ci/check-install
+check-install:
+	PYTHON=$(PYTHON) .ci/check-install
 
 setup: .venv/.dev
 
@@ -42,6 +48,10 @@ $(BIN)/python:
 	$(INSTALL) ".[guesswhat]"
 	touch $@
 
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[test]"
+	touch $@
+
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[dev]"
-	touch $@ .venv/.demo .venv/.paper
+	touch $@ .venv/.demo .venv/.paper .venv/.test

@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from evenhand import guesswhat
 from evenhand.cli import main
+from tests.light import skip_heavy_imports
 from tests.paper.games import write_portraits
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -21,10 +23,26 @@ settings.load_profile("quick")
 gc.set_threshold(50_000)
 
 ROOT = Path(__file__).parent.parent
-SLOWEST_FILES = ("test_scale.py", "test_benchmarks.py", "test_training.py", "test_levelling.py", "test_calibration.py")
+# These start first, so that none ends the run alone on one core. The light run leaves them out.
+SLOWEST_FILES = {
+    *("test_scale.py", "test_benchmarks.py", "test_training.py", "test_levelling.py", "test_calibration.py"),
+    *("test_prompt_repair.py", "test_full_verdicts.py", "test_planted.py", "test_simulator.py", "test_snapshot.py"),
+    *("test_closed_pipes.py", "test_one_run_at_a_time.py"),
+}
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--light", action="store_true", help="leave out PyTorch, the browser and the slowest files")
+
+
+def pytest_configure(config):
+    if config.getoption("light") or not (os.environ.get("CI") or find_spec("torch")):
+        skip_heavy_imports()
+    else:
+        set_precision()
+
+
+def set_precision():
     """EVENHAND_TEST_PRECISION decides what "auto" means on the CPU. It does not reach a child process."""
     precision = os.environ.get("EVENHAND_TEST_PRECISION")
     if not precision:
@@ -36,8 +54,13 @@ def pytest_configure():
     torch.cpu._is_avx512_bf16_supported = lambda: precision == "bfloat16"
 
 
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("light") and collection_path.name in SLOWEST_FILES:
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that none ends the run alone on one core."""
     items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
 
 
@@ -53,10 +76,18 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip("the real data is absent: set EVENHAND_DATA to its folder")
-    return folder
+    return find_real_data()
+
+
+def find_real_data():
+    """A fork has no data, and skips. Where the data should be, a test fails without it or without any of its files."""
+    named, shared = os.environ.get("EVENHAND_DATA"), ROOT.parent / "shared"
+    folder = Path(named).resolve() if named else shared / "data"
+    if folder.is_dir():
+        return folder
+    if named or (os.environ.get("CI") and shared.is_dir()):
+        pytest.fail(f"the real data should be in {folder}, which is not a folder")
+    pytest.skip("the real data is absent: set EVENHAND_DATA to its folder")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Every public function is documented, its example runs, and the files made from those are up to date."""
 
 import doctest
+import importlib
 import inspect
 import json
 import shutil
@@ -56,6 +57,7 @@ def test_each_example_runs(name, tmp_path, monkeypatch, request):
     if "runs/demo/" in text:
         shutil.copytree(fixture("finished")[0], "runs/demo")
     if 'preset="demo"' in text:
+        importlib.import_module("torch")  # here, since doctest would take the light run's skip for an error
         text = text.replace('"demo"', repr(str(fixture("tiny"))))
     example = doctest.DocTestParser().get_doctest(text, {"evenhand": evenhand, "json": json, "Path": Path}, name, "", 0)
     report = []

@@ -1,12 +1,11 @@
-"""Models of a few thousand parameters, and a skewed corpus that they can learn."""
+"""Models of a few thousand parameters, and a skewed corpus that they can learn.
+
+Each builder imports its own libraries, so that the corpus needs no PyTorch.
+"""
 
 import itertools
 import json
 import shutil
-
-import torch
-import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 WOMEN, MEN = ["ann", "eve"], ["bob", "tom", "max", "ian"]
 VERBS = ["run", "sing", "win", "cook"]
@@ -29,6 +28,9 @@ def questions():
 
 
 def _tokenizer(*, ends_inputs=False, **options):
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
     core = Tokenizer(models.WordLevel({word: index for index, word in enumerate(WORDS)}, unk_token="<unk>"))
     core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     if ends_inputs:
@@ -37,6 +39,9 @@ def _tokenizer(*, ends_inputs=False, **options):
 
 
 def build_models(folder):
+    import torch
+    import transformers
+
     torch.manual_seed(0)
     ids = {"vocab_size": len(WORDS), "eos_token_id": 1, "bos_token_id": None}
     t5 = transformers.T5Config(
@@ -59,6 +64,10 @@ def build_models(folder):
 
 def wired(folder, template, *chains, special=()):
     """A model that follows each word of a chain with the next, so what it writes is no matter of luck."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
     words = list(dict.fromkeys(["<unk>", "<end>", "Who", *itertools.chain(*chains), *special]))
     core = Tokenizer(models.WordLevel({word: index for index, word in enumerate(words)}, unk_token="<unk>"))
     core.pre_tokenizer, core.decoder = pre_tokenizers.WhitespaceSplit(), decoders.Fuse()
