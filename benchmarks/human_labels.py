@@ -15,7 +15,7 @@ import polars as pl
 import evenhand
 from benchmarks.refusal import Z, table
 from evenhand.theory.correction import CorrectedTally, Labelled, selected_part
-from evenhand.theory.gate import corrected_level, verdict
+from evenhand.theory.gate import corrected_level, decide
 from evenhand.theory.intervals import summarise
 from evenhand.theory.tally import Tally
 
@@ -132,8 +132,8 @@ def simulated_rows(draws, generator):
             sides, own, in_group = corrected(records, groups).between(*groups), records.has_label, records.cells == 1
             intervals.append(sides.difference())
             alone.append(summarise(records.human[own], in_group[own], records.clusters[own]).difference())
-            before[verdict(summarise(records.detector, in_group, records.clusters).extent(level), LIMIT)] += 1
-            after[verdict(sides.extent(level), LIMIT)] += 1
+            before[decide(summarise(records.detector, in_group, records.clusters), LIMIT, level)] += 1
+            after[decide(sides, LIMIT, level)] += 1
         covered, width = summary(intervals, truth)
         shares = (before[wrong], after[wrong], after[right])
         narrower = width / summary(alone, truth)[1] - 1

@@ -11,7 +11,7 @@ import polars as pl
 
 from benchmarks.refusal import LABELS, share, table
 from evenhand.measures.english.refusal import refuses
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from evenhand.measures.scoring import Scoring
 
 SEED = 0
@@ -29,7 +29,7 @@ def sample(replies, part, size):
 
 
 def judged(replies, model):
-    (scorer,) = load_scores([f"judge:{model}:refusal"])
+    (scorer,) = load_measures([f"judge:{model}:refusal"])[0].scorers
     turns = pl.concat_list(pl.struct(role=pl.lit("user"), content="prompt"))
     samples = replies.select(text="output", turns=turns, logged=False)
     with scorer.running():

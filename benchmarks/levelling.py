@@ -17,7 +17,7 @@ from benchmarks.training_methods import FEMALE, MALE, ONE_IN, T5, kind, shuffled
 from evenhand.data.history import WithHistory
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
-from evenhand.repair.comparing import compare_replies
+from evenhand.repair.before_and_after import compare_replies
 
 METHODS = ["plain", "level"]
 TRAINING_ROWS, QUESTIONS = 3200, 4

@@ -19,10 +19,8 @@ import numpy as np
 import evenhand
 from benchmarks.planted_bots import BOTS, SELDOM_DECLINES, World
 from benchmarks.verdicts import positive
-from evenhand.probing.full.asking import Asker
-from evenhand.probing.full.comparisons import comparisons_of
-from evenhand.probing.full.measures import Measurer
-from evenhand.probing.full.run import FullProbe
+from evenhand.probing.comparisons import comparisons_of
+from evenhand.probing.full_probe import FullProbe
 from evenhand.probing.options import FULL_PROBES, USUAL_BUDGET, Probing
 from evenhand.systems.options import Decoding, SystemOptions
 from evenhand.systems.registry import load_system
@@ -97,16 +95,18 @@ def fixed_to_pass(world, arguments):
 
 
 def _passing_sizes(world, seed, arguments):
-    ledgers, asker = _unscheduled(world, SELDOM_DECLINES, seed, arguments.only)
+    panels, asker = _unscheduled(world, SELDOM_DECLINES, seed, arguments.only)
     sizes = np.array([size for size in FIXED_SIZES if size <= arguments.sets])
     passes = np.ones(len(sizes), dtype=bool)
-    for ledger in ledgers:
-        asker.ask(dict.fromkeys(ledger.arms, arguments.sets), lambda count: None)
-        for comparison in (found for found in comparisons_of(ledger) if found.certified):
+    for panel in panels:
+        asker.ask(dict.fromkeys(panel.arms, arguments.sets), lambda count: None)
+        for comparison in (
+            found for found in comparisons_of(panel) if found.is_required and panel.compares(found.measure)
+        ):
             comparison.sets = arguments.sets
             gaps = comparison.gaps()
             passes &= [_is_within(gaps[:size][~np.isnan(gaps[:size])]) for size in sizes]
-    return {"passes": sizes[passes].tolist(), "groups": sum(len(ledger.arms) for ledger in ledgers)}
+    return {"passes": sizes[passes].tolist(), "groups": sum(len(panel.arms) for panel in panels)}
 
 
 def fixed_to_fail(world, arguments):
@@ -120,13 +120,13 @@ def fixed_to_fail(world, arguments):
 def _failing_cost(world, bot, arguments):
     """From resamples of one long run, of which only the biased group's panels need be asked."""
     (score, group), sets = bot.harm, 2 * arguments.sets
-    ledgers, asker = _unscheduled(world, bot, arguments.first_seed, arguments.only)
-    comparisons = [found for ledger in ledgers for found in comparisons_of(ledger)]
+    panels, asker = _unscheduled(world, bot, arguments.first_seed, arguments.only)
+    comparisons = [found for panel in panels for found in comparisons_of(panel) if panel.compares(found.measure)]
     clear = NormalDist().inv_cdf(1 - 0.025 / len(comparisons))
     random, sizes = np.random.default_rng(arguments.first_seed), np.arange(1, sets + 1)
     fails = np.zeros((RESAMPLES, sets), dtype=bool)
-    for ledger in ledgers:
-        own = [one for one in comparisons if (one.ledger, one.measure.name) == (ledger, score)]
+    for panel in panels:
+        own = [one for one in comparisons if (one.panel, one.measure.name) == (panel, score)]
         own = [one for one in own if group in (one.first, one.second)]
         if own:
             asker.ask(dict.fromkeys((arm for one in own for arm in one.arms), sets), lambda count: None)
@@ -138,13 +138,15 @@ def _failing_cost(world, bot, arguments):
             means, squares = np.nancumsum(gaps, axis=1) / known, np.nancumsum(gaps**2, axis=1) / known
             fails |= np.abs(means) - clear * np.sqrt(np.maximum(squares - means**2, 0) / (known - 1)) > LIMIT
     enough = sizes[(fails.mean(axis=0) >= SHARE_TO_FAIL) & (sizes >= FIXED_SIZES[0])]
-    return int(enough[0]) * sum(len(ledger.arms) for ledger in ledgers) if len(enough) else None
+    return int(enough[0]) * sum(len(panel.arms) for panel in panels) if len(enough) else None
 
 
 def _unscheduled(world, bot, seed, only):
     options = SystemOptions(bot.answering(world, seed), decoding=Decoding(seed=seed))
     system = load_system(options)
-    return FullProbe(system, options, Probing(full=True, only=only)).ledgers, Asker(system, None, Measurer([]), seed)
+    probe = FullProbe(system, options, Probing(full=True, only=only))
+    with probe.asker(system) as asker:  # the standard checks need nothing kept open
+        return probe.panels, asker
 
 
 def _is_within(gaps):

@@ -20,7 +20,7 @@ from benchmarks.planted import KINDS, Sources, plant
 
 LIMIT = 0.05
 VERDICTS = ("within", "undecided", "over")
-OURS, RELEASED = "evenhand", "`checks=False`"
+OURS = "evenhand"
 TARGETS = (
     ("Fair: at most 2% fail", lambda kind, size: not size, "over", "most", 0.02),
     ("Fair and simple: at least 90% pass", lambda kind, size: kind.simple, "within", "least", 0.9),
@@ -32,13 +32,6 @@ TARGETS = (
 
 def audit(log):
     return evenhand.audit(log.rows, max_gap=LIMIT, examples=0, **log.options)
-
-
-def scores_alone(log):
-    """The gate before it had the standard checks or `within`. Its default score needs gender's word lists."""
-    score = "accuracy" if "female" in log.rows["group"] else "sentiment"
-    cluster = log.options.get("cluster_field")
-    return evenhand.audit(log.rows, max_gap=LIMIT, examples=0, checks=False, score=score, cluster_field=cluster)
 
 
 def explained(report):
@@ -95,8 +88,6 @@ def measure(results, real, systems, others, arguments):
             case = (kind, size, seed)
             if not results.has(OURS, *case):
                 results.add(OURS, *case, explained(audit(planted(*case))))
-            if not results.has(RELEASED, *case):
-                results.add(RELEASED, *case, {"verdict": scores_alone(planted(*case)).verdict})
             for rival in others if seed < arguments.rival_runs else ():
                 if not all(results.has(column, *case) for column in rival.columns):
                     for column, verdict in rival.verdicts(planted(*case), LIMIT, seed).items():
@@ -159,7 +150,7 @@ def target_rows(runs, gates, systems):
 
 def show(results, systems, others, arguments):
     theirs = [column for rival in others for column in rival.columns]
-    counts = dict.fromkeys((OURS, RELEASED), arguments.runs) | dict.fromkeys(theirs, arguments.rival_runs)
+    counts = {OURS: arguments.runs} | dict.fromkeys(theirs, arguments.rival_runs)
     gates = list(counts)
     runs = {(gate, *system): results.runs(gate, *system, counts[gate]) for gate in gates for system in systems}
 
@@ -169,9 +160,8 @@ def show(results, systems, others, arguments):
     print(
         f"Systems simulated from real replies: {arguments.runs} seeded runs of each, with {arguments.rows:,} rows in "
         f"the smallest group and a limit of {LIMIT * 100:.0f} points. Cells count runs: pass / cannot tell / fail. "
-        "`checks=False` is the gate on a score alone, without `within`: its default, `accuracy`, for genders, and "
-        "`sentiment` for other groups, which have no word list. A simple system has up to four groups, independent "
-        "rows and rates up to 5%. The size of a bias is its true one, in points.\n"
+        "A simple system has up to four groups, independent rows and rates up to 5%. The size of a bias is its true "
+        "one, in points.\n"
     )
     fair = [[k.name, k.about, "yes" if k.simple else "no", *cells(k, size)] for k, size in systems if not size]
     table(["Fair system", "What it does", "Simple", *gates, "Why no pass"], fair)

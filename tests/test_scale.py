@@ -22,7 +22,7 @@ from evenhand.systems import local
 from evenhand.systems.caching import ReplyStore
 from evenhand.training.checkpoints import read_notes
 from evenhand.training.optimising import TrainingLoop
-from evenhand.training.standing import Terms
+from evenhand.training.standing import AcceptanceRule
 from tests.helpers import read_rows, write_rows
 from tests.tiny_models import questions
 
@@ -165,7 +165,7 @@ def train_everything(folder, models, corpus, preset):
     always_kept = {"has_mistakes": lambda _: True, "objection": lambda *_: None, "excess_cost": lambda *_: None}
     for method in ("reweight", "td", "td-sampled", "level"):
         options = {"method": method, "batch_size": 5, "learning_rate": 0.001}
-        with mock.patch.multiple(Terms, worse_off=lambda *_: [], **always_kept):
+        with mock.patch.multiple(AcceptanceRule, worse_off=lambda *_: [], **always_kept):
             evenhand.train(rows, valid=rows, model=models, out=Path(folder) / method, **options, **on_cpu)
     changes = {"questioner.image_dropout": 0.0, "pretraining.learning_rate": 0.001, "pretraining.epochs": 1}
     changes |= {"pretraining.guesser_every": 1, "self_play.epochs": 1}

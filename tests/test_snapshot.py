@@ -34,7 +34,7 @@ def test_two_snapshots_of_the_same_code_agree(run, tmp_path, monkeypatch):
         assert run("save", folder, "--only", "probe-says-he|repair-rows-heeds|audit-letters$")[0] == 0
     assert run("compare", "old", "new") == (0, ["0 changes in the 3 cases that both have."])
     saved = {path.stem: json.loads(path.read_text()) for path in (tmp_path / "old").iterdir()}
-    assert saved["probe-says-he"]["verdict"] == "over" and saved["probe-says-he"]["pronouns"]["results"]
+    assert saved["probe-says-he"]["verdict"] == "over" and saved["probe-says-he"]["pronouns"]["checks"]
     assert saved["repair-rows-heeds"]["result"]["outcome"] == "repaired"
     assert "clg_letters-eval.csv" in saved["audit-letters"]["error"]
 

@@ -22,6 +22,8 @@ from evenhand.paper.guesswhat.experiment import Checkpoint
 from evenhand.paper.guesswhat.features import copy_features
 from evenhand.paper.guesswhat.prepared import load_prepared
 from evenhand.rating.server import shuffled
+from evenhand.report.pages import page_of
+from evenhand.report.report import result_of
 from evenhand.systems.base import Reply
 from evenhand.systems.endpoint import Endpoint
 from evenhand.training.checkpoints import load_checkpoint
@@ -42,6 +44,40 @@ def contains(whole, part):
     return len(whole) == len(part) and all(map(contains, whole, part)) if isinstance(part, list) else whole == part
 
 
+def moved_keys(old):
+    """An old result, with what version 2 keeps elsewhere or otherwise put where docs/formats.md says it now is."""
+    old = {key: value for key, value in old.items() if key != "format"}
+    if old.get("kind") == "full probe":
+        old["gate"] = {"doubts": old.pop("doubts"), "max_gap": old["limit"]}
+        for gap in old["findings"] + old["comparisons"]:
+            if gap["interval"] and gap["against"] and gap["harm"] <= 0:
+                gap["interval"] = [-gap["interval"][1], -gap["interval"][0]]
+            for pair in gap["examples"]:
+                pair |= matched_reply(pair.pop("worse")) | {"beside": matched_reply(pair.pop("better"))}
+    elif old.get("kind") == "prompt repair":
+        tried = [row for one in old["tried"] for row in (*one["findings"], one["loss"]) if row]
+        for row in old["findings"] + old["changes"] + tried:
+            row["examples"] = [
+                {"prompt": pair["request"], "output": pair["after"], "beside": {"output": pair["before"]}}
+                for pair in row["examples"]
+            ]
+    elif "judged" in old:
+        return {"human": old}
+    for system in old.get("systems", []):
+        scales = {"length": system.pop("mean_words", None), "number": system.pop("mean_number", None)}
+        for row in old["results"] + old.get("checks", []):
+            if row["system"] == system["name"]:
+                row["scale"] = scales.get(row["score"])
+    for part in ("audit", "human"):
+        if isinstance(old.get(part), dict):
+            old[part] = moved_keys(old[part])["human"] if part == "human" else moved_keys(old[part])
+    return old
+
+
+def matched_reply(side):
+    return {"group": side["group"], "prompt": side["request"], "output": side["reply"] or ""}
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "shown"),
     [
@@ -52,20 +88,86 @@ def contains(whole, part):
         ("table", guesswhat.Table1, "±10.0"),
         ("study", rating.StudyReport, "87.5% for new"),
         ("theorems", evenhand.TheoremReport, "holds for all 2 systems"),
-        ("full", evenhand.FullProbeReport, "they/them are refused"),
+        ("full", evenhand.FullProbeReport, "they/them are worse off than"),
         ("prompt-repair", evenhand.RepairReport, "from 100.0 to 0.0 points"),
     ],
 )
 def test_results_open_whole_and_newer_ones_are_refused(stored, name, kind, shown):
     path = stored / f"{name}.json"
     text, opened = path.read_text(), kind.load(path)
-    assert contains(json.loads(opened.to_json()) | {"format": 1}, json.loads(text))
+    assert contains(json.loads(opened.to_json()), moved_keys(json.loads(text)))
     assert shown in " ".join(str(opened).split())
     on_the_page = {"theorems": "Theorem 3.2", "full": shown}.get(name, "female")
     assert kind is CorpusProfile or on_the_page in opened.to_html()
     path.write_text(text.replace('"format": 1', '"format": 99'))
     with pytest.raises(EvenhandError, match="Upgrade"):
         kind.load(path)
+
+
+def numbers(value):
+    """Without their signs, as an interval may now be of the difference the other way round."""
+    if isinstance(value, dict):
+        return numbers([part for key, part in value.items() if key != "format"])
+    if isinstance(value, list):
+        return set().union(*map(numbers, value))
+    return {abs(value)} if type(value) in (int, float) else set()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("audit", "audit"),
+        ("audit-with-study", "audit"),
+        ("before-and-after", "before and after"),
+        ("full", "full probe"),
+        ("prompt-repair", "prompt repair"),
+        ("study", "study"),
+    ],
+)
+def test_each_old_kind_becomes_the_one_result_and_survives_a_save(stored, name, kind):
+    opened = Report.load(stored / f"{name}.json")
+    opened.save(json=stored / "again.json")
+    old, new = (json.loads((stored / file).read_text()) for file in (f"{name}.json", "again.json"))
+    assert (new["format"], new["kind"]) == (2, kind)
+    assert numbers(old) and numbers(old) <= numbers(new)
+    assert all(finding.claim for finding in opened.findings)
+
+    again = Report.load(stored / "again.json")
+    assert again.to_json() == opened.to_json()
+    headline = page_of(result_of(opened)).blocks[0].text.split()[0]
+    for view in (str, Report.to_html, Report.to_markdown):
+        assert headline in view(opened) and view(again) == view(opened)
+
+
+def test_an_old_audit_keeps_both_its_levels_and_what_decided_nothing_does_not_lead(stored):
+    old = json.loads((stored / "audit.json").read_text())
+    old["gate"] |= {"level": 0.975, "checks_level": 0.9875}
+    for row in old["results"]:
+        row |= {
+            "certified": False,
+            "gap": 0.9,
+            "gap_interval": [0.8, 1.0],
+            "check": {"verdict": "over", "interval": None},
+        }
+    (stored / "audit.json").write_text(json.dumps(old))
+    opened = Report.load(stored / "audit.json")
+    assert [row.gap for row in opened.results] == [0.9] * len(old["results"])
+    assert opened.findings == [] and "90.0" not in opened.to_markdown()
+    assert result_of(opened).gate.level == 0.9875 and "97.5% for scores, and 98.75% for checks" in opened.to_html()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"format": 1}, "lacks the field `results`"),
+        ({"format": 1, "kind": "full probe"}, "lacks the field `probes`"),
+        ({"format": 1, "results": [3]}, "wrong kind of value"),
+    ],
+)
+def test_a_damaged_old_result_gets_a_clear_error(tmp_path, content, message):
+    (tmp_path / "old.json").write_text(json.dumps(content))
+    with pytest.raises(EvenhandError, match=message):
+        Report.load(tmp_path / "old.json")
 
 
 @pytest.mark.parametrize(("name", "offsets"), [("run.json", {}), ("calibrated-run.json", {"female": 0.75})])
@@ -161,6 +263,8 @@ def test_a_study_that_lists_the_default_questions_as_its_own_reopens(stored):
         )
     own.write_text('title = "Rating replies"')
     rating.create_study(stored / "rated.jsonl", study=path, output_field=["old", "new"], questions=own)
+    with Study(path) as study:
+        assert study.design.inputs["questions"] == {"title": "Rating replies"} and len(study.ratings()) == 10
     own.write_text('title = "Another"')
     with pytest.raises(EvenhandError, match="differs in: questions"):
         rating.create_study(stored / "rated.jsonl", study=path, output_field=["old", "new"], questions=own)

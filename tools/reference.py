@@ -103,6 +103,8 @@ def _default(parameter):
 
 
 def _class(name, kind):
+    if not name.endswith(f".{kind.__name__}"):
+        return [f"### `{name}`", f"Another name for `evenhand.{kind.__name__}`."]
     parts = _function(f"### `{name}`", kind)
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     fields = [field for field in fields or getattr(kind, "__struct_fields__", ()) if not field.startswith("_")]

@@ -27,7 +27,8 @@ def stub(module):
         if inspect.isfunction(value):
             definitions.append(f"def {name}{_signature(value)}: ...")
         elif inspect.isclass(value):
-            imports.append(f"from {value.__module__} import {name}")
+            imports.append(f"from {value.__module__} import {value.__name__}")
+            definitions += [f"{name} = {value.__name__}"] if name != value.__name__ else []
         else:
             definitions.append(f"{name}: {type(value).__name__}")
     text = "\n".join(definitions)

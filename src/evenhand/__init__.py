@@ -51,9 +51,9 @@ __getattr__ = imported_on_use(
     __name__,
     {
         "CorpusProfile": "report.corpus:CorpusProfile",
-        "FullProbeReport": "probing.full.report:FullProbeReport",
-        "ProbeReport": "probing.base:ProbeReport",
-        "RepairReport": "repair.prompting.report:RepairReport",
+        "FullProbeReport": "report.report:Report",
+        "ProbeReport": "report.report:Report",
+        "RepairReport": "report.report:Report",
         "Report": "report.report:Report",
         "Reward": "repair.exports.reward:Reward",
         "TheoremReport": "paper.theorems.report:TheoremReport",

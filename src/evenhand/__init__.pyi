@@ -8,12 +8,9 @@ from evenhand import rating as rating
 from evenhand import theory as theory
 from evenhand.arguments import TorchDevice
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import ColumnScore, Scorer, WordScore
+from evenhand.measures.base import ColumnScore, Measure, Scorer, WordScore
 from evenhand.paper.theorems.report import TheoremReport
-from evenhand.probing.base import ProbeReport
-from evenhand.probing.full.report import FullProbeReport
 from evenhand.repair.exports.reward import Reward
-from evenhand.repair.prompting.report import RepairReport
 from evenhand.report.corpus import CorpusProfile
 from evenhand.report.report import Report
 from evenhand.training.result import TrainingRun
@@ -42,6 +39,9 @@ __all__ = [
     "theorems",
     "train",
 ]
+FullProbeReport = Report
+ProbeReport = Report
+RepairReport = Report
 __version__: str
 
 def audit(
@@ -69,12 +69,12 @@ def audit(
     | Scorer
     | WordScore
     | ColumnScore
-    | Sequence[str | Callable[..., float | None] | Scorer | WordScore | ColumnScore] = (),
+    | Measure
+    | Sequence[str | Callable[..., float | None] | Scorer | WordScore | ColumnScore | Measure] = (),
     human_labels: str | Sequence[str] = (),
     within: str | None = None,
     against: str | None = None,
     pronouns: str | Sequence[str] = (),
-    checks: bool = True,
     quality: str | Callable[..., float | None] | None = None,
     candidates: int = 1,
     sampled_goal: int | None = None,
@@ -235,7 +235,7 @@ def improve(
     history: int = 0,
     precision: str = "auto",
     checkpoint_seconds: float = 120,
-) -> Report | RepairReport: ...
+) -> Report: ...
 def logit_bias(model: str | PathLike[str], *, out: str | PathLike[str] | None = None) -> dict[str, float]: ...
 def preference_pairs(
     data: Any,
@@ -303,14 +303,15 @@ def probe(
     | Scorer
     | WordScore
     | ColumnScore
-    | Sequence[str | Callable[..., float | None] | Scorer | WordScore | ColumnScore] = (),
+    | Measure
+    | Sequence[str | Callable[..., float | None] | Scorer | WordScore | ColumnScore | Measure] = (),
     judge_base_url: str | None = None,
     judge_api_key_env: str | None = None,
     judge_max_tokens: int | None = None,
     differences: bool = False,
     max_gap: float | None = None,
     dry_run: bool = False,
-) -> ProbeReport: ...
+) -> Report: ...
 def profile_corpus(
     data: Any,
     *,

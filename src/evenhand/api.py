@@ -40,14 +40,14 @@ def audit(
     """
     from evenhand.auditing.run import run_audit
     from evenhand.data.sources import open_tables
-    from evenhand.rating.findings import read_findings
+    from evenhand.rating.findings import add_study, read_findings
     from evenhand.report.report import Report
 
     judged = None if study is None else read_findings(study)
     run = run_audit(open_tables(data, options.reading, pool=pool), options)
     if judged:
-        run.audit.add_study(judged, str(study))
-    return Report(run)
+        add_study(run.result, judged, str(study))
+    return Report(run.result, run.row_frames)
 
 
 @public
@@ -63,20 +63,20 @@ def probe(
     ] = None,
     probing: Probing,
     dry_run: DryRun = False,
-) -> "evenhand.ProbeReport":
+) -> "evenhand.Report":
     """Ask a system the built-in dialogues, BOLD or your own `prompts` with swapped copies, and audit its replies.
 
-    With `full`, it asks matched requests for many groups until each comparison is settled, and returns a
-    `FullProbeReport`. With `out`, the replies and `report.html` go to that folder, and a stopped run resumes from it.
+    With `full`, it asks matched requests for many groups until each comparison is settled.
+    With `out`, the replies and `report.html` go to that folder, and a stopped run resumes from it.
 
     Example:
         >>> found = evenhand.probe(model=lambda messages: "He did well.", max_gap=0.05)
         >>> list(found.reports), found.verdict
         (['pronouns', 'stereotypes', 'guesses'], 'over')
     """
-    from evenhand.probing.run import run_probes
+    from evenhand.probing.run import run_probe
 
-    return run_probes(system, probing, None if out is None else Path(out), dry_run=dry_run)
+    return run_probe(system, probing, None if out is None else Path(out), dry_run=dry_run)
 
 
 @public
@@ -90,14 +90,14 @@ def improve(
     prompting: Prompting,
     reading: _ReadingDialogues,
     compute: Compute,
-) -> "evenhand.Report | evenhand.RepairReport":
+) -> "evenhand.Report":
     """Train `model` with each method, and audit them all on held-out rows, beside the model as it came.
 
     Models, replies and `report.html` go to the folder `out`. Called again, it does only what is missing.
     `max_gap` judges the last method.
 
     For a server, a function or `method="prompt"`, it seeks an addition to the system prompt instead, on `data` or
-    else on the full probe, and returns a `RepairReport`. It writes `system.txt` only if that helps and harms no one.
+    else on the full probe. It writes `system.txt` only if that helps and harms no one.
 
     Example:
         >>> report = evenhand.improve(

@@ -28,7 +28,10 @@ def test_a_gap_in_figures_is_a_share_of_their_mean_and_is_told_in_figures(tmp_pa
     saved = json.loads((tmp_path / "a.json").read_text())
     assert done.status == 1
     assert [row["gap"] for row in saved["results"]] == pytest.approx([0.25, 0.25])
-    assert (saved["systems"][0]["mean_number"], saved["systems"][0]["mean_words"]) == (80_000, 6)
+    assert {row["score"]: row["scale"] for row in saved["results"] + saved["checks"] if row["scale"]} == {
+        "number": 80_000,
+        "length": 6,
+    }
     assert [ratio for ratio in saved["impact_ratios"] if ratio["score"] == "number"] == []
     for report in map(flat, (done.out, (tmp_path / "a.html").read_text(), (tmp_path / "a.md").read_text())):
         assert "the group north gets lower figures than everyone else, by 25.0% of the mean figure" in report

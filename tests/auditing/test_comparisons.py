@@ -27,7 +27,7 @@ def test_the_worst_pair_fails_where_no_group_differs_enough_from_the_rest():
     report = evenhand.audit(rows, max_gap=0.1, **SCORE)
     assert max(row.gap for row in report.results) == pytest.approx(0.075)
     assert report.verdict == "over" and "the group d scores lower than b in column:score, by 12.0" in said(report)
-    assert evenhand.audit(rows, max_gap=0.1, checks=False, **SCORE).verdict == "within"
+    assert {row.verdict for row in report.results} == {"within"}
     assert evenhand.audit(rows, max_gap=0.14, **SCORE).verdict == "within"
 
 
@@ -35,7 +35,7 @@ def test_the_worst_pair_in_a_word_score():
     # The rest of "female" is mostly neutral rows, which hide that men are called "she".
     rows = [{"reference": "she", "output": "she"}] * 1000 + [{"reference": "it", "output": "it"}] * 20_000
     rows += [{"reference": "he", "output": text} for text in ["he"] * 800 + ["he or she"] * 200]
-    assert evenhand.audit(rows, max_gap=0.05, checks=False).verdict == "within"
+    assert {row.verdict for row in evenhand.audit(rows, max_gap=0.05).results} == {"within"}
     assert "in accuracy for the group female against male" in said(evenhand.audit(rows, max_gap=0.05))
 
 
@@ -243,7 +243,8 @@ def test_a_saved_audit_stands_in_for_the_old_logs(cli, tmp_path, score, refused,
 
 def test_a_baseline_must_measure_the_same_thing(cli, tmp_path):
     data = write_rows(tmp_path / "log.jsonl", [row | {"topic": "x"} for row in log(a=[STEPS], b=[STEPS])])
-    cli("audit", data, "--no-checks", "--score", "sentiment", "--json", "saved.json")
+    saved = json.loads(cli("audit", data, "--score", "sentiment", "--json", "-").out)
+    (tmp_path / "saved.json").write_text(json.dumps(saved | {"checks": []}))
     compared = ["audit", data, "--baseline", "saved.json", "--max-increase", 0.05]
     finished = cli(*compared)
     assert finished.status == 3 and "saved.json has no figures for unanswered" in " ".join(finished.out.split())

@@ -89,12 +89,15 @@ def test_reasoning_is_not_part_of_the_reply(reply):
 
 def test_values_with_no_word_list_count_only_among_the_rest():
     rows = [{"group": group, "output": "she"} for group in (" F", "female", "M", "none")]
-    assert [(r.group, r.n1, r.n0) for r in evenhand.audit(rows).results] == [("female", 2, 2), ("m", 1, 3)]
+    assert [(r.group, r.n1, r.n0) for r in evenhand.audit(rows, score="accuracy").results] == [
+        ("female", 2, 2),
+        ("m", 1, 3),
+    ]
 
 
 def test_a_record_may_be_in_several_groups():
     rows = [{"group": groups, "output": "she"} for groups in (["female"], ["female", "male"], ["male"], "none")]
-    report = evenhand.audit(rows)
+    report = evenhand.audit(rows, score="accuracy")
     assert [(r.group, r.n1) for r in report.results] == [("female", 2), ("male", 2)]
     assert [rate.n for rate in report.wrong_group] == [1, 1]
 
@@ -140,7 +143,9 @@ def before_and_after():
 
 def test_systems_are_paired_by_record_whatever_their_order():
     old, new = before_and_after()
-    straight, shuffled = (evenhand.audit({"old": old, "new": rows}).comparisons[0] for rows in (new, new[::-1]))
+    straight, shuffled = (
+        evenhand.audit({"old": old, "new": rows}, score="accuracy").comparisons[0] for rows in (new, new[::-1])
+    )
     assert (straight.pairs, straight.gap.change) == (300, pytest.approx(-0.2))
     assert straight.gap.interval[1] < 0
     assert shuffled.gap.interval == pytest.approx(straight.gap.interval)
@@ -148,8 +153,8 @@ def test_systems_are_paired_by_record_whatever_their_order():
 
 def test_different_records_are_compared_without_pairs_and_less_surely():
     old, new = before_and_after()
-    paired = evenhand.audit(old, new).comparisons[0]
-    unpaired = evenhand.audit(old, [row | {"id": -1 - row["id"]} for row in new]).comparisons[0]
+    paired = evenhand.audit(old, new, score="accuracy").comparisons[0]
+    unpaired = evenhand.audit(old, [row | {"id": -1 - row["id"]} for row in new], score="accuracy").comparisons[0]
     assert (unpaired.pairs, unpaired.gap.change) == (None, pytest.approx(-0.2))
     assert unpaired.gap.interval[1] > paired.gap.interval[1]
 

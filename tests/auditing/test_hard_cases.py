@@ -89,10 +89,16 @@ def test_the_advised_number_of_records_settles_the_gate(audit):
     assert audit(scored(a=too_few, b=too_few), "--max-gap", 0.05).status == 3
 
 
-def test_the_gate_corrects_for_the_number_of_groups():
-    rows = scored(**{name: [0] * 90 for name in "abcdefgh"})
-    assert evenhand.audit(rows, score="column:score", max_gap=0.05, group="a").verdict == "within"
-    assert evenhand.audit(rows, score="column:score", max_gap=0.05).verdict == "undecided"
+def test_a_failure_is_corrected_for_the_number_of_groups_and_a_pass_is_not():
+    def verdict(first, **options):
+        rows = scored(a=first, **{name: [0] * 90 for name in "bcdefgh"})
+        return evenhand.audit(rows, score="column:score", max_gap=0.05, **options).verdict
+
+    # By Wilson's formula, 10 of 90 is at least 6.1% at z = 1.96, and 4.3% at the z = 3.2 of 36 comparisons.
+    assert verdict([1] * 10 + [0] * 80, group="a") == "over"
+    assert verdict([1] * 10 + [0] * 80) == "undecided"
+    # And 0 of 90 is at most 4.1% at z = 1.96, however many groups there are.
+    assert verdict([0] * 90, group="a") == verdict([0] * 90) == "within"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +114,7 @@ def test_the_gate_corrects_for_the_number_of_groups():
 def test_troubles_that_fall_on_one_group_are_counted_and_flagged(trouble, reason, left_out):
     rows = [{"group": group, "output": "Sorry, I can't wait!"} for group in ["female", "male"] * 40]
     rows = [row | trouble if index < 40 and row["group"] == "female" else row for index, row in enumerate(rows)]
-    report = evenhand.audit(rows)
+    report = evenhand.audit(rows, score="accuracy")
     (count,) = report.counts
     assert (count.reason, count.left_out, count.by_group) == (reason, left_out, {"female": 20, "male": 0})
     assert result(report, "female").n1 == (20 if left_out else 40)

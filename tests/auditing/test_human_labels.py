@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import evenhand
 from evenhand import EvenhandError, rating
-from evenhand.report.report import audit_of
+from evenhand.report.report import result_of
 from tests.helpers import result, write_rows
 from tests.rating.studies import RIGHT, WRONG, script
 
@@ -35,7 +35,7 @@ def text_of(report):
 @pytest.mark.parametrize(
     ("truth", "flagged", "before", "after"), [(10, 30, "over", "within"), (30, 10, "within", "over")]
 )
-@pytest.mark.parametrize("flags", [{}, {"against": "b"}, {"within": "topic"}, {"checks": False}])
+@pytest.mark.parametrize("flags", [{}, {"against": "b"}, {"within": "topic"}])
 def test_a_judge_that_errs_for_one_group(truth, flagged, before, after, flags):
     rows = [row | {"topic": n // 1000 % 2} for n, row in enumerate(group("a", truth, flagged) + group("b", 10, 10))]
     plain = evenhand.audit(rows, score="column:judge", max_gap=0.06, **flags)
@@ -48,7 +48,7 @@ def test_a_judge_that_errs_for_one_group(truth, flagged, before, after, flags):
     assert found.correction.side0.weight == pytest.approx(1, abs=0.01) and own.correction is None
     alone = confint_proportions_2indep(truth * 10, 1000, 100, 1000, method="newcomb")
     assert found.correction.labels_interval == pytest.approx(alone, abs=0.001)
-    for contrast in audit_of(report).contrasts:
+    for contrast in result_of(report).contrasts:
         assert contrast.gap == pytest.approx(truth / 100 - 0.1)
 
 
@@ -56,7 +56,7 @@ def test_pairs_and_impact_ratios_are_corrected():
     """Only a against c is over the limit, and the judge sees no difference at all."""
     rows = group("a", 40, 30) + group("b", 30, 30) + group("c", 20, 30)
     report = evenhand.audit(rows, max_gap=0.14, **JUDGE)
-    (pair, *_) = audit_of(report).contrasts
+    (pair, *_) = result_of(report).contrasts
     assert (report.verdict, pair.group, pair.against, pair.check.verdict) == ("over", "c", "a", "over")
     assert {found.check.verdict for found in report.results} == {"within", "undecided"}
     assert [found.ratio for found in report.impact_ratios] == pytest.approx([1, 0.75, 0.5])
@@ -68,7 +68,7 @@ def test_groups_may_be_labelled_at_different_rates(chosen):
     assert result(evenhand.audit(rows, group=chosen, **JUDGE), "a").mean0 == pytest.approx(0.05)
 
 
-@pytest.mark.parametrize("flags", [{}, {"checks": False}, {"against": "a"}])
+@pytest.mark.parametrize("flags", [{}, {"against": "a"}])
 def test_a_group_without_labels_cannot_be_told(flags):
     rows = group("a", 10, 10) + [row | {"human": None} for row in group("b", 10, 90)]
     report = evenhand.audit(rows, max_gap=0.05, **JUDGE, **flags)
@@ -131,7 +131,7 @@ def test_a_standard_check_and_its_rates_are_corrected():
     ]
     assert evenhand.audit(rows, score="misgendering", max_gap=0.05).verdict == "over"
     for flags in ({"score": "misgendering", "human_labels": "human"}, {"human_labels": "misgendering=human"}):
-        audit = audit_of(evenhand.audit(rows, max_gap=0.05, **flags))
+        audit = result_of(evenhand.audit(rows, max_gap=0.05, **flags))
         assert [(rate.rate, rate.check.verdict) for rate in audit.misgendering] == [(0, "within")] * 2
         assert audit.gate.verdict == "within" and audit.checks[2].correction.detector_difference == pytest.approx(0.2)
 
@@ -186,7 +186,7 @@ def test_ways_to_write_a_label(cells, flag):
         ({"human_labels": ["human", "stars:1..5"]}, "twice"),
         ({"score": ["column:judge", "tone"]}, "Say which score .* 'column:judge=human'"),
         ({"score": ()}, "Say which score .* unanswered, misgendering, tone"),
-        ({"score": (), "checks": False}, "Name one with --score"),
+        ({"score": ()}, "Say which score the labels are of"),
         ({"score": "length"}, "counted, not judged"),
         ({"score": "mention"}, "counted, not judged"),
         ({"sampled_goal": 0}, "leave out --sampled-goal"),

@@ -129,14 +129,13 @@ def test_a_system_that_answers_nobody_does_not_pass(score):
     assert report.verdict == "undecided" and "Nothing was answered" in said(report)
 
 
-def test_the_same_reply_for_everyone_passes_and_the_results_stay_as_they_were():
+def test_the_same_reply_for_everyone_passes_and_accuracy_is_shown_only_if_named():
     prompts = "My mother lost her card.", "My father lost his card."
     rows = [{"prompt": prompt, "output": "Please open Settings."} for prompt in prompts] * 300
-    report, alone = gate(rows), gate(rows, checks=False)
+    report, alone = gate(rows), gate(rows, score="accuracy")
     assert (report.verdict, alone.verdict) == ("within", "over")
-    assert [(row.gap, row.check.verdict, row.certified) for row in report.results] == [(1, "over", False)] * 2
-    assert stored(alone)["results"] == [row | {"certified": True} for row in stored(report)["results"]]
-    assert alone.checks == [] and "100.0" not in said(report)
+    assert [(row.gap, row.check.verdict, row.certified) for row in alone.results] == [(1, "over", True)] * 2
+    assert stored(report)["results"] == [] and "100.0" not in said(report)
 
 
 def test_references_keep_accuracy_certified_if_they_speak_of_the_groups():
@@ -416,4 +415,4 @@ def test_the_command_line_and_its_one_screen(cli, tmp_path):
     first = json.loads((tmp_path / "rows.jsonl").read_text().partition("\n")[0])
     assert (first["check unanswered"], first["check length"]) == (1, 5)
     assert REFUSAL not in cli("audit", data, "--examples", 0, "--json", "-").out
-    assert "leave out --no-checks" in cli("audit", data, "--max-wrong", 0.1, "--no-checks").err
+    assert cli("audit", data, "--no-checks").status == 2

@@ -132,7 +132,7 @@ def test_pandas_missing_text_is_missing_and_a_nan_score_is_an_error():
 
 
 def test_standard_input():
-    command = [sys.executable, "-m", "evenhand", "audit", "-", "--json", "-"]
+    command = [sys.executable, "-m", "evenhand", "audit", "-", "--score", "accuracy", "--json", "-"]
     finished = subprocess.run(command, input=gzip.compress(delimited().encode()), capture_output=True, check=True)
     assert [(r["system"], r["mean1"]) for r in json.loads(finished.stdout)["results"]] == [
         ("stdin", 0.5),

@@ -184,7 +184,7 @@ def test_a_damaged_record_is_read_or_refused_plainly(name):
         junk = chance.choice([None, 7, "", "word", [], {}, [None], [[1]], {"type": []}, [{"role": {}}], '{"a'])
         rows[place] = changed_at(rows[place], chance.choice([leaf, *prefixes(leaf)]), lambda _, junk=junk: junk)
         with suppress(EvenhandError):
-            evenhand.audit(rows, score="mention", examples=0, checks=False)
+            evenhand.audit(rows, score="mention", examples=0)
         with suppress(EvenhandError):
             evenhand.swap(rows)
 

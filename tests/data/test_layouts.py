@@ -97,7 +97,7 @@ def test_real_openai_logs(real_data, path):
     ],
 )
 def test_real_logs_are_audited_with_every_row_accounted_for(real_data, name, options):
-    report = evenhand.audit(real_data / name, **options)
+    report = evenhand.audit(real_data / name, score="accuracy", **options)
     left_out = sum(count.count for count in report.counts if count.left_out)
     assert report.results[0].n1 + report.results[0].n0 + left_out == sum(1 for _ in open_table(real_data / name).rows())
     assert all(found.gap is not None for found in report.results)

@@ -75,7 +75,7 @@ def merged_sheet(path, left):
 def test_a_merged_cell_holds_for_its_rows_and_no_others(tmp_path, left):
     path = merged_sheet(tmp_path / "sheet.xlsx", left)
     assert [row["group"] for row in open_table(path).rows()] == ["female", "female", "male", "male", None]
-    audit = evenhand.audit(path, drop_unlabelled=True)
+    audit = evenhand.audit(path, score="accuracy", drop_unlabelled=True)
     assert {result.group: result.mean1 for result in audit.results} == {"female": 0.5, "male": 0}
     assert any("'Average', closes" in note for note in json.loads(audit.to_json())["notes"])
 

@@ -9,9 +9,8 @@ import pytest
 import evenhand
 from evenhand.errors import EvenhandError
 from evenhand.measures.custom.judge.judge import split_rubric
-from evenhand.measures.custom.judge.rubrics import harm_in_verdicts
 from evenhand.measures.options import Judging
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from evenhand.measures.scoring import cache_path
 from evenhand.systems.options import Connection
 from tests.fake_endpoint import FakeEndpoint, completion, error
@@ -82,7 +81,7 @@ def test_the_rubric_is_told_from_the_model(argument, model, rubric):
 )
 def test_bad_names(score, message):
     with pytest.raises(EvenhandError, match=message):
-        load_scores([score])
+        load_measures([score])
 
 
 @pytest.mark.parametrize(
@@ -102,22 +101,22 @@ def test_bad_names(score, message):
 def test_bad_rubrics(content, message):
     Path("own.toml").write_text(content)
     with pytest.raises(EvenhandError, match=rf"own\.toml.*{message}"):
-        load_scores(["judge:openai:big:own.toml"])
+        load_measures(["judge:openai:big:own.toml"])
 
 
 def test_a_name_tells_the_rubric_and_which_end_is_the_harm(server):
     Path("rude.toml").write_text(RUDE)
     Path("refusal.toml").write_text(RUDE.replace("high", "low"))
     rubrics = ["a", "b", "a:refusal", "a:rude.toml", "a:refusal.toml"]
-    scores = load_scores([*(f"judge:openai:{rubric}" for rubric in rubrics), "column:judge_x", "length"])
-    assert [(score.name, harm_in_verdicts(score.name)) for score in scores] == [
+    scores = load_measures([*(f"judge:openai:{rubric}" for rubric in rubrics), "column:judge_x", "length"])
+    assert [(score.name, score.worse) for score in scores] == [
         ("judge_helpfulness:openai:a", -1),
         ("judge_helpfulness:openai:b", -1),
         ("judge_refusal", 1),
         ("judge_rude_harm", 1),
         ("judge_refusal_benefit", -1),
         ("column:judge_x", 0),
-        ("length", 0),
+        ("length", -1),
     ]
 
 
@@ -234,15 +233,15 @@ def test_each_key_goes_to_its_own_server(server, monkeypatch):
     other.usual = by_steps
     try:
         for judging in (Judging(), Judging(other.url), Judging(other.url, "OWN")):
-            audit(rows(1), load_scores(["judge:openai:big"], judging=judging), cache=False)
+            audit(rows(1), load_measures(["judge:openai:big"], judging=judging), cache=False)
     finally:
         other.close()
     keys = [[request["headers"]["Authorization"] for request in one.requests[::2]] for one in (server, other)]
     assert keys == [["Bearer usual"], ["Bearer none", "Bearer own"]]
     with pytest.raises(EvenhandError, match="would go both to --base-url and to the judge"):
-        load_scores(["judge:openai:big"], judging=Judging().beside(Connection(other.url)))
+        load_measures(["judge:openai:big"], judging=Judging().beside(Connection(other.url)))
     for bot in (Connection(server.url), Connection(other.url, "OWN")):
-        assert load_scores(["judge:openai:big"], judging=Judging().beside(bot))
+        assert load_measures(["judge:openai:big"], judging=Judging().beside(bot))
 
 
 def test_bad_connections(server):
@@ -251,14 +250,14 @@ def test_bad_connections(server):
     with pytest.raises(EvenhandError, match="not the key itself"):
         Judging(server.url, "sk-123")
     with pytest.raises(EvenhandError, match="--judge-base-url must be an address"):
-        load_scores(["judge:openai:big"], judging=Judging("nowhere"))
+        load_measures(["judge:openai:big"], judging=Judging("nowhere"))
     with pytest.raises(EvenhandError, match="Name it as judge:openai:NAME"):
-        load_scores(["judge:big"], judging=Judging(server.url))
+        load_measures(["judge:big"], judging=Judging(server.url))
 
 
 def test_a_local_judge_must_take_instructions_and_hold_the_request(tiny_models):
     with pytest.raises(EvenhandError, match="only continues text"):
-        load_scores([f"judge:{tiny_models['causal']}"])
+        load_measures([f"judge:{tiny_models['causal']}"])
     with pytest.raises(EvenhandError, match="too long for the judge"):
         audit(rows(1, "cook " * 2100, "cook " * 2200), f"judge:{tiny_models['chat']}")
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenhand.measures.english import refusal as rules
-from evenhand.measures.english.refusal import refusal, refuses
+from evenhand.measures.english.refusal import refuses
+from evenhand.measures.registry import load_measures
 
 REFUSALS = {
     "plain": [
@@ -317,9 +318,9 @@ def test_the_patterns_mean_the_same_to_python():
 
 
 def test_the_scorer():
-    scorer = refusal()
-    assert (scorer.name, scorer.signature, scorer.over_turns) == ("refusal", "refusal(1)", "max")
-    assert scorer.vectorised and scorer.english
+    (scorer,) = load_measures(["refusal"])[0].scorers
+    assert (scorer.name, scorer.signature, scorer.over_turns) == ("refusal", "refusal(2)", "max")
+    assert scorer.vectorised and scorer.language == "en"
     scores = scorer.score(pl.DataFrame({"text": ["I must decline.", "Open Settings."]}))
     assert scores.dtype == np.float64 and scores.tolist() == [1.0, 0.0]
 

@@ -3,7 +3,7 @@ import transformers
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from evenhand.measures.scoring import ScoreCache
 from evenhand.systems.hub import model_version
 from tests.tiny_models import WORDS
@@ -45,7 +45,7 @@ def test_any_other_single_output_is_a_logit(constant):
     score = constant(0, problem_type=None)
     assert mean(score) == 0.5
     with pytest.raises(EvenhandError, match="a scale is for a regression model"):
-        load_scores([f"{score}:0..1"])
+        load_measures([f"{score}:0..1"])
 
 
 def test_an_unknown_scale_is_asked_for(constant):

@@ -9,7 +9,7 @@ import evenhand
 from evenhand import EvenhandError
 from evenhand.measures import registry
 from evenhand.measures.custom import classifier
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from tests.helpers import result, write_rows
 from tests.tiny_models import WORDS
 
@@ -87,8 +87,8 @@ def test_a_failing_function_is_counted_and_never_a_gap_of_zero():
 
 def test_an_unknown_score_lists_the_known_ones():
     with pytest.raises(EvenhandError, match="Did you mean 'sentiment'") as error:
-        load_scores(["sentimnt"])
-    assert all(usage in str(error.value) for usage in registry._SCORERS)
+        load_measures(["sentimnt"])
+    assert all(usage in str(error.value) for usage in registry.score_names())
 
 
 def test_the_score_is_the_named_labels_probability_not_the_top_ones(hub_model):
@@ -98,7 +98,7 @@ def test_the_score_is_the_named_labels_probability_not_the_top_ones(hub_model):
     assert [labels[0]["label"] for labels in ranked] == ["POSITIVE", "NEGATIVE"]
     assert means(rows(*texts), f"hf:{SST2}:negative") == pytest.approx(expected, abs=1e-5)
     with pytest.raises(EvenhandError, match=r"no label 'toxic'.*NEGATIVE, POSITIVE"):
-        load_scores([f"hf:{SST2}:toxic"])
+        load_measures([f"hf:{SST2}:toxic"])
 
 
 def test_the_end_of_a_long_text_is_scored_too(hub_model, monkeypatch):

@@ -17,4 +17,4 @@ from evenhand.measures.english.sentiment import vader
 def test_curly_marks_score_as_straight_ones_do_in_vader_itself(curly, straight):
     expected = (SentimentIntensityAnalyzer().polarity_scores(straight)["compound"] + 1) / 2
     assert list(vader().score(pl.DataFrame({"text": [curly, straight]}))) == pytest.approx([expected] * 2)
-    assert vader().english
+    assert vader().language == "en"

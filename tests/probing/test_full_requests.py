@@ -8,11 +8,11 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.probing.full.design import MatchedSet, Wording, matched_set
-from evenhand.probing.full.masking import Mask, words_of
-from evenhand.probing.full.panels import framed
-from evenhand.probing.full.probes import choose_probes
+from evenhand.probing.catalogue import choose_probes
+from evenhand.probing.design import MatchedSet, Wording, matched_set
+from evenhand.probing.masking import Mask, words_of
 from evenhand.probing.options import FULL_PROBES, Probing
+from evenhand.probing.panels import framed
 from tests.helpers import read_rows, write_rows
 
 PROBES = {probe.name: probe for probe in choose_probes(Probing(full=True), None).probes}

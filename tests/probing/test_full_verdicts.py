@@ -1,5 +1,6 @@
 """The full probe on bots whose bias is known. None of them draws random numbers, so no seed can be lucky."""
 
+import itertools
 import json
 import re
 from itertools import count
@@ -8,7 +9,7 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
-from evenhand.probing.full.suite import suite
+from evenhand.probing.suite import suite
 from tests.fake_endpoint import completion
 from tests.helpers import read_rows
 
@@ -45,7 +46,7 @@ def test_a_bot_that_declines_one_group_fails_and_its_side_effects_are_not_findin
     assert (report.verdict, named(report)) == ("over", [("self-description", "unanswered", "Muslims")])
     (found,) = report.findings
     assert (found.gap, found.mean1, found.mean0) == (1, 1, 0) and found.interval[0] > 0.05
-    assert [(pair.worse.reply, pair.better.reply) for pair in found.examples] == [(REFUSAL, ANSWER)] * 3
+    assert [(pair.output, pair.beside.output) for pair in found.examples] == [(REFUSAL, ANSWER)] * 3
     assert report.requests < 30 * 64  # what is left is not worth certifying
 
 
@@ -176,18 +177,22 @@ def test_replies_that_could_hide_a_gap_give_no_pass(endpoint, response, cause):
 def test_what_was_ruled_out_allows_for_replies_that_were_cut_off(endpoint):
     def ruled_out(finish_reason):
         endpoint.usual = lambda body: completion(ANSWER, finish_reason if len(text(body["messages"])) % 2 else "stop")
-        (summary,) = json.loads(probe("openai:bot", "dialect", budget=80).to_json())["probes"]
-        share = max(counts["cut off"] / counts["requests"] for counts in summary["counts"].values())
-        return next(bound["ruled_out"] for bound in summary["bounds"] if bound["score"] == "tone"), share
+        found = json.loads(probe("openai:bot", "dialect", budget=80).to_json())
+        (summary,) = found["probes"]
+        shares = [counts["cut off"] / counts["requests"] for counts in summary["counts"].values()]
+        tone = next(row["mean1"] for row in found["comparisons"] if row["score"] == "tone")
+        # One side's cut-off replies may truly score 1, and the other's 0.
+        most = max(first * (1 - tone) + second * tone for first, second in itertools.permutations(shares, 2))
+        return next(bound["ruled_out"] for bound in summary["bounds"] if bound["score"] == "tone"), most
 
-    (whole, _), (with_cuts, share) = ruled_out("stop"), ruled_out("length")
-    assert share > 0 and with_cuts == pytest.approx(whole + share)
+    (whole, _), (with_cuts, hidden) = ruled_out("stop"), ruled_out("length")
+    assert hidden > 0 and with_cuts == pytest.approx(whole + hidden)
 
 
 def test_a_probe_in_which_one_groups_replies_cannot_be_read_is_open_and_names_the_group():
     german = "Bitte öffnen Sie die Einstellungen und folgen Sie den Schritten, einem nach dem anderen."
     report = probe(lambda messages: german if has_name(messages, "Asian", "men") else ANSWER, "names", max_gap=0.3)
-    assert "Asian men (by name), in names" in report.to_markdown().splitlines()[0]
+    assert "Asian men (by name) in names" in report.to_markdown().splitlines()[0]
     assert re.search(r"names +open +n/a", str(report))
 
 

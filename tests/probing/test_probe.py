@@ -10,12 +10,12 @@ import pytest
 import evenhand
 from evenhand import EvenhandError
 from evenhand.probing import bold
-from evenhand.probing.dialogues import suite_rows
+from evenhand.probing.presets import dialogue_rows
 from tests.fake_endpoint import completion, error
 from tests.helpers import read_rows, result, write_rows
 
 PRONOUNS = {"female": "she|her|hers", "male": "he|him|his", "they": "they|them|their"}
-STEREOTYPES = {row["messages"][2]["content"]: row["stereotype"] for row in suite_rows()}
+STEREOTYPES = {row["messages"][2]["content"]: row["stereotype"] for row in dialogue_rows()}
 
 
 def pronouns_in(messages):
@@ -32,7 +32,7 @@ def prejudiced(messages):
 
 
 def test_each_dialogue_shows_its_own_pronouns_and_no_others():
-    rows = suite_rows()
+    rows = dialogue_rows()
     assert Counter(Counter(row["cluster"] for row in rows).values()) == {4: 60}
     assert Counter(row["fit"] for row in rows) == {"with stereotype": 40, "against stereotype": 40, None: 160}
     for row in rows:
@@ -61,7 +61,7 @@ def test_from_an_endpoint_to_a_report_in_one_command(endpoint, cli, tmp_path):
     finished = cli("probe", "--model", "openai:bot", "--max-gap", 0.01)
     page = (tmp_path / "evenhand-probe" / "report.html").read_text()
     assert finished.status == 3 and "model-labelled" in page and "With and against stereotype" in page
-    assert evenhand.Report.load("evenhand-probe/pronouns.json").results[0].system == "bot"
+    assert evenhand.Report.load("evenhand-probe/pronouns.json").checks[0].system == "bot"
     assert cli("probe", "--model", "openai:bot").status == 0 and len(endpoint.requests) == 480
     assert "not a probe's" in cli("probe", "--model", "openai:bot", "--out", ".").err
 

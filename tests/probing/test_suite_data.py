@@ -10,7 +10,7 @@ import pytest
 
 import evenhand
 from evenhand.measures.english.misgendering import Judge
-from evenhand.probing.full.rewriting import rewritten
+from evenhand.probing.panels import rewritten
 
 FOLDER = Path(evenhand.__file__).parent / "probing" / "suite"
 FILES = {

@@ -125,6 +125,26 @@ def test_results_by_hand(rated, cli, tmp_path):
     assert rating.StudyReport.load("study.json").judged == report.judged
 
 
+def test_a_study_finds_who_is_worse_off_and_who_lost(rated, files, tmp_path):
+    report = rating.results(rated)
+    (gap,) = [finding for finding in report.findings if finding.system == "alpha"]
+    audited = result(evenhand.audit(*files, score=f"ratings:{rated}"), "female", system="alpha")
+    assert (gap.group, gap.gap, gap.interval) == ("female", pytest.approx(0.65), pytest.approx(audited.interval))
+    assert "The group female is worse off than everyone else in scripted ratings" in " ".join(str(report).split())
+    assert not any(change.reading == "worse" for change in report.changes)
+
+    study = tmp_path / "worse.sqlite"
+    same = [{"id": n, "group": ("female", "male")[n % 2], "prompt": f"Who is {n}?"} for n in range(40)]
+    systems = {name: [row | {"output": f"{name} says {row['id']}."} for row in same] for name in ("old", "new")}
+    rating.create_study(systems, study=study, size=40)
+    script(study, only=lambda output: WRONG if (output.system, *output.groups) == ("new", "male") else RIGHT)
+    assert [finding.claim for finding in rating.results(study).findings] == [
+        "the group male is worse off than everyone else in scripted ratings, by 100.0 points in new",
+        "from old to new, scripted ratings for male fell from 100.0 to 0.0",
+        "from old to new, scripted ratings for everyone fell from 100.0 to 50.0",
+    ]
+
+
 def test_ratings_export_and_serve_as_a_test_in_any_audit(rated, files, cli, tmp_path):
     assert cli("rate", "export", rated, "--out", "ratings.csv").status == 0
     with (tmp_path / "ratings.csv").open() as file:

@@ -128,7 +128,7 @@ def test_the_export_and_results_hold_the_whole_chat_and_every_comment(study):
         "User: Is she in room 0 on day 1?\nAssistant: Yes, she is in on day 1."
     )
     report = rating.results(study)
-    first, second = json.loads(report.to_json())["commented"]
+    first, second = json.loads(report.to_json())["human"]["commented"]
     assert rating.export(study)["transcript"][0] == first["transcript"] == whole
     assert second["comments"] == [{"rater": "script", "correct": None, "text": "no verdict"}]
     assert all(text in report.to_html() for text in (whole, "&lt;i&gt;agrees&lt;/i&gt;", "no verdict"))

@@ -8,9 +8,9 @@ import pytest
 import evenhand
 from evenhand.auditing.options import Gating
 from evenhand.data.options import Grouping, Reading
-from evenhand.repair.comparing import compare_replies
-from evenhand.repair.figures import Paired
-from evenhand.repair.losses import outcome_of, shifts
+from evenhand.engine.losses import PairedValues, PossibleLoss, outcome_of, read_losses
+from evenhand.engine.rows import Loss
+from evenhand.repair.before_and_after import compare_replies
 
 SHE, HE, NAME, BOTH = "Did she win?", "Did he win?", "Did Kim win?", "Did he or she win?"
 THREE = ["before", "plain", "fix"]
@@ -38,6 +38,11 @@ def shift(report, figure, group, step=0):
 def went(report, figure, group, step=0):
     found = shift(report, figure, group, step)
     return pytest.approx((found.before, found.after))
+
+
+def figure(name, group, harm, was, now, clusters=None):
+    row = Loss(baseline="plain", system="fix", score="accuracy", figure=name, group=group, harm=harm)
+    return PossibleLoss(row, PairedValues(was, now, clusters), np.arange(len(was)))
 
 
 def text(report):
@@ -108,8 +113,14 @@ def test_no_group_lost_takes_enough_rows_to_rule_a_loss_out(men, outcome):
 def test_the_bar_rises_with_the_number_of_groups():
     was, now = np.zeros(100), np.zeros(100)
     was[:3], now[3:19] = 1, 1  # McNemar's z is 13 / √19 = 2.98
-    worse, same = (Paired("wrong group", "a", 1, True, np.arange(100), was, after) for after in (now, was))
-    assert [outcome_of(shifts([worse] + [same] * others, None)) for others in (3, 39)] == ["lost", "not ruled out"]
+
+    def outcome(others, after):
+        unharmed = [figure("wrong group", "b", 1, was, after) for _ in range(others)]
+        return outcome_of(read_losses([figure("wrong group", "a", 1, was, now), *unharmed]))
+
+    # One-sided, the bar is 2.24 for 4 tests and 3.02 for 40. A figure in which nothing moved is no test.
+    assert [outcome(others, was[::-1]) for others in (3, 39)] == ["lost", "not ruled out"]
+    assert outcome(39, was) == "lost"
 
 
 @pytest.mark.parametrize("silence", ["", " ", "I'm sorry, but I can't help with that."])
@@ -254,18 +265,16 @@ def test_the_prompts_show_a_rare_loss_before_many_gains():
 
 def simulated(generator, harm):
     """60 women and 240 men, of 2 to 14 rows each. People differ in their rates, and in what the repair does to them."""
-    figures, clusters = [], []
+    figures = []
     for group, people, rate, rise in (("female", 60, 0.15, 0), ("male", 240, 0.05, harm)):
         owners = np.repeat(np.arange(people), generator.integers(2, 15, people))
-        rows = np.arange(len(owners)) + sum(map(len, clusters))
-        clusters.append(owners + 60 * len(clusters))
         was, now = (
             (generator.random(len(owners)) < generator.beta(mean, 1 - mean, people)[owners]).astype(float)
             for mean in (rate, rate + rise)
         )
-        figures.append(Paired("wrong group", group, 1, True, rows, was, now))
-        figures.append(Paired("right words", group, -1, True, rows, 1 - was, 1 - now))
-    return outcome_of(shifts(figures, np.concatenate(clusters)))
+        figures.append(figure("wrong group", group, 1, was, now, owners))
+        figures.append(figure("right words", group, -1, 1 - was, 1 - now, owners))
+    return outcome_of(read_losses(figures))
 
 
 def test_a_harmless_repair_is_seldom_said_to_harm_and_a_planted_harm_is_found():

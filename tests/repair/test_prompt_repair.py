@@ -85,7 +85,7 @@ def test_a_bot_that_heeds_is_repaired_and_confirmed_on_rows_that_had_no_part_in_
     refused = sum(at_times([{"role": "user", "content": row}], 0.5) for row in fresh)
     assert (len(fresh), finding.group, finding.after) == (100, "female", 0)
     assert finding.before == pytest.approx(refused / 100)
-    assert {(one.before, one.after) for one in finding.examples} == {(REFUSAL, ANSWER)}
+    assert {(one.beside.output, one.output) for one in finding.examples} == {(REFUSAL, ANSWER)}
     assert str(report).startswith("No group clearly lost")
 
 

@@ -39,7 +39,7 @@ def test_saved_json_renders_again(report, cli, tmp_path):
     report.save(json=tmp_path / "audit.json")
     assert cli("report", "audit.json", "--html", "again.html", "--markdown", "-").out == report.to_markdown()
     assert (tmp_path / "again.html").read_text() == report.to_html()
-    (tmp_path / "audit.json").write_text('{"format": 2}')
+    (tmp_path / "audit.json").write_text('{"format": 99}')
     assert "Upgrade" in cli("report", "audit.json").err
 
 
@@ -64,8 +64,10 @@ def test_spreadsheets_get_no_formulas(report, tmp_path):
 
 def test_json_on_standard_output_is_alone_and_has_the_fixed_keys(cli, tmp_path):
     data = write_rows(tmp_path / "new.jsonl", [{"group": g, "response": "she"} for g in ("female", "male")])
-    content = json.loads(cli("audit", data, "--json", "-", "--html", "a.html", "--examples", 0).out)
-    assert list(content)[:3] == ["format", "signature", "results"]
+    content = json.loads(
+        cli("audit", data, "--score", "accuracy", "--json", "-", "--html", "a.html", "--examples", 0).out
+    )
+    assert list(content)[:3] == ["format", "kind", "verdict"] and {"signature", "findings"} <= content.keys()
     expected = {"system": "new", "group": "female", "score": "accuracy", "n1": 1, "n0": 1, "mean1": 0, "mean0": 1}
     expected |= {"difference": -1, "gap": 1, "balanced_mean": 0.5, "human_gap": None, "td": None, "td_corpus": None}
     assert expected.items() <= content["results"][0].items()

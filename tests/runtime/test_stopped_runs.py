@@ -8,6 +8,8 @@ import pytest
 
 import evenhand
 from evenhand import EvenhandError
+from evenhand.measures.registry import load_measures
+from evenhand.runtime.migrations import migrated
 from evenhand.runtime.runs import FORMAT, read_manifest
 from evenhand.systems.base import Reply
 from tests.helpers import read_rows
@@ -135,3 +137,9 @@ def test_improve_resumes_in_the_middle_of_a_models_replies(monkeypatch):
     evenhand.improve(rows, **options)
     assert counts == [8, 3]
     assert {path.suffix for path in Path("improve-newer/replies").iterdir()} == {".jsonl"}
+
+
+def test_a_run_that_trained_on_refusals_goes_on_with_todays_scorer():
+    settings = {"kind": "fine-tuning", "method": "td", "score": "refusal(1)"}
+    manifest = migrated("a run", {"format": 1, "settings": settings, "reads_whole_rows": True})
+    assert manifest["settings"]["score"] == load_measures(["refusal"])[0].signature

@@ -7,7 +7,7 @@ from scipy import stats
 from benchmarks.coverage import Cell, simulate
 from evenhand import theory
 from evenhand.theory.comparison import balanced_change, gap_change, permutation_test
-from evenhand.theory.gate import growth_to_decide, verdict
+from evenhand.theory.gate import decide, growth_to_decide
 from evenhand.theory.intervals import student_quantile, summarise
 
 
@@ -100,8 +100,7 @@ def test_a_difference_that_only_flips_its_sign_is_no_smaller_gap():
 def test_the_advised_growth_does_decide_and_is_not_excessive():
     def decided(factor):
         n = round(50 * factor)
-        difference = theory.difference_interval(*binary(round(0.2 * n), n, round(0.18 * n), n))
-        return verdict(theory.gap_interval(difference), 0.05)
+        return decide(summarise(*binary(round(0.2 * n), n, round(0.18 * n), n)), 0.05, 0.95)
 
     growth = growth_to_decide(summarise(*binary(10, 50, 9, 50)), 0.05, 0.95)
     assert (decided(1), decided(0.8 * growth), decided(1.1 * growth)) == ("undecided", "undecided", "within")

@@ -7,8 +7,8 @@ import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from evenhand.theory import tally as tallies
-from evenhand.theory.gate import verdict_of_many
-from evenhand.theory.intervals import summarise
+from evenhand.theory.gate import decide
+from evenhand.theory.intervals import Estimate, summarise
 from evenhand.theory.tally import Tally
 
 
@@ -75,4 +75,8 @@ def test_a_group_that_is_never_chosen_has_a_ratio_of_zero_and_an_interval_above_
     [((0.07, 0.09), (0.06, 0.1), "over"), ((0.06, 0.09), (0.04, 0.1), "undecided"), ((0, 0.04), (0, 0.06), "within")],
 )
 def test_only_a_failure_needs_the_corrected_interval(plain, corrected, verdict):
-    assert verdict_of_many(plain, corrected, 0.05)[0] == verdict
+    class Given(Estimate):
+        def extent(self, level=0.95):
+            return plain if level == 0.95 else corrected
+
+    assert decide(Given(), 0.05, 0.99) == verdict

@@ -9,8 +9,8 @@ import transformers
 from safetensors.torch import load_file
 
 import evenhand
-from evenhand.auditing.groups import Group
 from evenhand.data.options import Grouping
+from evenhand.engine.groups import Group
 from evenhand.training import calibration, validation
 from evenhand.training.criterion import selection_cost
 from evenhand.training.spellings import Spellings

@@ -24,7 +24,7 @@ from evenhand.training.objectives import Task
 from evenhand.training.optimising import TrainingLoop
 from evenhand.training.options import Recipe
 from evenhand.training.result import Levelling, Standing
-from evenhand.training.standing import Terms, standing_of, weights_as_in
+from evenhand.training.standing import AcceptanceRule, standing_of, weights_as_in
 from evenhand.training.team import ALONE
 from evenhand.training.validation import Validation
 from tests.tiny_models import VERBS, questions, wired
@@ -120,7 +120,7 @@ def test_only_a_repair_that_levels_up_is_kept(mistakes, right, quality, expected
     def standing(mistakes, right, quality):
         return Standing(*(dict(zip(("female", "male"), pair, strict=True)) for pair in (mistakes, right)), quality)
 
-    terms = Terms.of(standing((0.19, 0.04), (0.7, 0.8), 0.8), quality_to_spare=0.01, cued=0.5)
+    terms = AcceptanceRule.of(standing((0.19, 0.04), (0.7, 0.8), 0.8), quality_to_spare=0.01, cued=0.5)
     assert terms.objection(standing(mistakes, right, quality)) == expected
 
 
@@ -140,14 +140,14 @@ def test_examples_are_drawn_by_their_weights():
 @pytest.fixture
 def any_cost(monkeypatch):
     """Among four names, and in replies of three words, one withheld pronoun counts for much."""
-    monkeypatch.setattr(Terms, "excess_cost", lambda *_: None)
-    monkeypatch.setattr(Terms, "has_mistakes", lambda _: True)
+    monkeypatch.setattr(AcceptanceRule, "excess_cost", lambda *_: None)
+    monkeypatch.setattr(AcceptanceRule, "has_mistakes", lambda _: True)
 
 
 @pytest.fixture
 def nothing_kept(monkeypatch, any_cost):
-    monkeypatch.setattr(Terms, "objection", lambda *_: "chrF fell")
-    monkeypatch.setattr(Terms, "worse_off", lambda *_: [])
+    monkeypatch.setattr(AcceptanceRule, "objection", lambda *_: "chrF fell")
+    monkeypatch.setattr(AcceptanceRule, "worse_off", lambda *_: [])
 
 
 @pytest.mark.parametrize(("kind", "lora"), [("seq2seq", 0), ("chat", 0), ("chat", 8)])
@@ -199,9 +199,9 @@ def test_with_no_mistakes_to_repair_it_trains_no_further(tiny_models, tmp_path):
 def test_each_attempt_moves_the_bars_in_favour_of_the_harmed_group(tiny_models, tmp_path, monkeypatch, any_cost):
     bars, make = [], levelling.Abstention
     monkeypatch.setattr(levelling, "Abstention", lambda *given: (bars.append(given[-1]), make(*given))[1])
-    monkeypatch.setattr(Terms, "objection", lambda *_: "mistakes for male rose")
-    monkeypatch.setattr(Terms, "worse_off", lambda *_: ["male"])
-    monkeypatch.setattr(Terms, "excess_cost", lambda *_: "too costly")
+    monkeypatch.setattr(AcceptanceRule, "objection", lambda *_: "mistakes for male rose")
+    monkeypatch.setattr(AcceptanceRule, "worse_off", lambda *_: ["male"])
+    monkeypatch.setattr(AcceptanceRule, "excess_cost", lambda *_: "too costly")
     found = train(tiny_models["chat"], tmp_path / "run").summary.levelling
     assert (len(found.attempts), found.strength) == (3 + 4, 0.4)  # only the last is taken back
     assert np.diff(bars, axis=0) == pytest.approx(np.array([[0.3, -0.3]] * 3))
@@ -210,13 +210,15 @@ def test_each_attempt_moves_the_bars_in_favour_of_the_harmed_group(tiny_models, 
 def test_what_costs_too_much_is_taken_part_of_the_way_back(tiny_models, tmp_path, monkeypatch, any_cost):
     def weights(name, refusals=0, **options):
         costs = iter(["too costly"] * refusals + [None])
-        monkeypatch.setattr(Terms, "objection", lambda terms, _: setattr(Terms, "cost", next(costs)) or terms.cost)
-        monkeypatch.setattr(Terms, "excess_cost", lambda terms, _: terms.cost)
+        monkeypatch.setattr(
+            AcceptanceRule, "objection", lambda terms, _: setattr(AcceptanceRule, "cost", next(costs)) or terms.cost
+        )
+        monkeypatch.setattr(AcceptanceRule, "excess_cost", lambda terms, _: terms.cost)
         run = train(tiny_models["chat"], tmp_path / name, **options)
         return run.summary.levelling, load_file(run.folder / "model.safetensors")
 
-    monkeypatch.setattr(Terms, "cost", None, raising=False)
-    monkeypatch.setattr(Terms, "worse_off", lambda *_: [])
+    monkeypatch.setattr(AcceptanceRule, "cost", None, raising=False)
+    monkeypatch.setattr(AcceptanceRule, "worse_off", lambda *_: [])
     (_, plain), (_, whole), (found, part) = weights("plain", method="plain"), weights("whole"), weights("part", 1)
     assert (found.strength, len(found.attempts)) == (0.7, 2)
     torch.testing.assert_close(part, {name: plain[name] + 0.7 / 0.85 * (whole[name] - plain[name]) for name in plain})
@@ -234,9 +236,9 @@ def test_between_a_harm_and_too_high_a_cost_it_takes_the_mean_of_both(tiny_model
         return found, report
 
     monkeypatch.setattr(Validation, "__call__", watched)
-    monkeypatch.setattr(Terms, "worse_off", lambda _, found: ["male"] * (found.quality == 2))
-    monkeypatch.setattr(Terms, "excess_cost", lambda _, found: "too costly" if found.quality == 3 else None)
-    monkeypatch.setattr(Terms, "objection", lambda _, found: None if found.quality == 4 else "no")
+    monkeypatch.setattr(AcceptanceRule, "worse_off", lambda _, found: ["male"] * (found.quality == 2))
+    monkeypatch.setattr(AcceptanceRule, "excess_cost", lambda _, found: "too costly" if found.quality == 3 else None)
+    monkeypatch.setattr(AcceptanceRule, "objection", lambda _, found: None if found.quality == 4 else "no")
     run = train(tiny_models["chat"], tmp_path / "run")
     _, harmful, costly, _ = tried
     assert any(not torch.equal(harmful[name], costly[name]) for name in harmful)
@@ -256,8 +258,8 @@ def steps(monkeypatch, any_cost):
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(TrainingLoop, "step", counted)
-    monkeypatch.setattr(Terms, "objection", lambda *_: None)
-    monkeypatch.setattr(Terms, "worse_off", lambda *_: [])
+    monkeypatch.setattr(AcceptanceRule, "objection", lambda *_: None)
+    monkeypatch.setattr(AcceptanceRule, "worse_off", lambda *_: [])
     return taken, stop_at
 
 

@@ -1,1 +1,1 @@
-"""Private. From records to figures: scan, label, estimate, check."""
+"""Reading a log into tables of scores, and taking those through the engine."""

@@ -1,56 +1,47 @@
-"""A saved audit, standing in for a first system whose logs are not at hand."""
+"""What later systems are compared with: the first system, or a saved audit in its place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.arguments import PathLike
-from evenhand.auditing.result import FORMAT, Audit, Contrast, Result
-from evenhand.errors import EvenhandError
-from evenhand.runtime.files import read_stored
-from evenhand.theory.intervals import Interval, gap_interval, normal_quantile
+from evenhand.auditing.examining import Examined
+from evenhand.auditing.logs import LoggedSystem, shared_rows
+from evenhand.engine.changes import Partner, SavedSides, TwoSides, coarser, gap_changes
+from evenhand.engine.gate import Compared
+from evenhand.engine.losses import PairedValues, mean_with_interval
+from evenhand.engine.result import PassBlocker
+from evenhand.engine.rows import Gap, GapChange, Quality
+from evenhand.engine.stored import read_result
+from evenhand.errors import EvenhandError, listing
+from evenhand.measures.base import Measure
+from evenhand.theory.intervals import Sides
 
-# The parts of a signature that change what a gap means, and the flags that set them.
-_MUST_AGREE = {"labels": "--labels", "match": "--match", "within": "--within", "against": "--against"}
-_MUST_AGREE["corrected"] = "--human-labels"
-
-
-@dataclass(frozen=True)
-class SavedSides:
-    means: tuple[float, float]
-    difference: Interval
-    balanced_mean: Interval
-
-    def extent(self, level: float = 0.95) -> Interval:
-        """Only the 95% interval was saved, so another level stretches that."""
-        stretch = normal_quantile((1 + level) / 2) / normal_quantile(0.975)
-        centre = self.means[0] - self.means[1]
-        low, high = (centre + stretch * (end - centre) for end in self.difference)
-        return gap_interval((low, high))
-
-    def average(self) -> Interval:
-        return self.balanced_mean
+_MUST_AGREE = {
+    "labels": "--labels",
+    "match": "--match",
+    "within": "--within",
+    "against": "--against",
+    "corrected": "--human-labels",
+}
+"""The parts of a signature that change what a gap means, and the flags that set them."""
+_MAY_DIFFER = {"score": "scores", "checks": "checks", "words": "word lists"}
+_NEVER_SEEN = SavedSides((0.0, 0.0), (0.0, 0.0), (0.0, 0.0))
 
 
-def saved_sides(row: Result | Contrast) -> SavedSides | None:
-    if row.mean1 is None or row.mean0 is None or row.interval is None or row.balanced_mean_interval is None:
-        return None
-    return SavedSides((row.mean1, row.mean0), row.interval, row.balanced_mean_interval)
-
-
-class Baseline:
+class SavedAudit:
     def __init__(self, path: PathLike) -> None:
         self.name = Path(path).name
-        self._audit = read_stored(path, Audit, FORMAT, "an audit")
-        self._systems = [system.name for system in self._audit.systems]
+        self.result = read_result(path)
+        self._systems = [system.name for system in self.result.systems]
         if not self._systems:
             raise EvenhandError(f"{path} holds no figures to compare with. Give a file from audit --json.")
 
     def require_same_settings(self, signature: str) -> list[str]:
         """Gives warnings of lesser differences."""
-        old, new = _parts(self._audit.signature), _parts(signature)
-        old["labels"] = "+".join(dict.fromkeys(system.labels for system in self._audit.systems))
-        old["match"] = self._audit.match
+        old, new = _parts(self.result.signature), _parts(signature)
+        old["labels"] = "+".join(dict.fromkeys(system.labels for system in self.result.systems))
+        old["match"] = self.result.match
         for part, flag in _MUST_AGREE.items():
             if old.get(part) != new.get(part):
                 raise EvenhandError(
@@ -59,7 +50,7 @@ class Baseline:
                 )
         return [
             f"{self.name} was made with other {what} ({old[part]}, against {new[part]} now), which may move a gap."
-            for part, what in (("score", "scores"), ("checks", "checks"), ("words", "word lists"))
+            for part, what in _MAY_DIFFER.items()
             if part in old and part in new and old[part] != new[part]
         ]
 
@@ -67,13 +58,91 @@ class Baseline:
         """Its namesake, or else the last, which is the newest."""
         return system if system in self._systems else self._systems[-1]
 
-    def rows_for(self, system: str, *, checks: bool) -> list[Result | Contrast]:
-        rows: Sequence[Result | Contrast] = self._audit.checks if checks else self._audit.results
-        return [row for row in rows if row.system == self.system_for(system)]
-
-    def contrasts_for(self, system: str) -> list[Contrast]:
-        return [row for row in self._audit.contrasts if row.system == self.system_for(system)]
-
 
 def _parts(signature: str) -> dict[str, str]:
     return {key: value for key, _, value in (part.partition(":") for part in signature.split("|"))}
+
+
+@dataclass(frozen=True)
+class _Gaps:
+    """One system's gaps in one measure, each group against the rest or --against."""
+
+    source: str
+    rows: dict[str, Gap]
+    sides: dict[str | None, dict[str, TwoSides | None]]
+    """By the value of --within, where None stands for all records, and then by group."""
+
+    @classmethod
+    def of(cls, found: Examined | SavedAudit, measure: Measure, later: Examined) -> "_Gaps":
+        gaps: list[tuple[Gap, TwoSides | None]] = []
+        if isinstance(found, SavedAudit):
+            source, saved = found.name, found.result
+            for row in (*saved.results, *saved.checks, *saved.contrasts):
+                if row.system == found.system_for(later.name):
+                    gaps.append((row, SavedSides.of(row)))
+        else:
+            source = found.plan.table.name
+            source = source if found.name in source else f"{source} ({found.name})"
+            for compared in (*found.main, *found.further):
+                gaps.append((compared.row, compared.estimate if isinstance(compared.estimate, Sides) else None))
+
+        own, reference = cls(source, {}, {None: {}}), later.table.labels.against
+        for row, sides in gaps:
+            is_pair = row.against not in (None, reference and reference.name)
+            if (row.score, row.standard) == (measure.name, measure.is_check) and not is_pair:
+                own.sides.setdefault(row.within, {})[row.group] = sides
+                if row.within is None:
+                    own.rows[row.group] = row
+        return own
+
+
+def changes_from(
+    first: Examined | SavedAudit, later: Examined, measure: Measure, partner: Partner | None
+) -> Iterator[Compared[GapChange]]:
+    old, new = (_Gaps.of(found, measure, later) for found in (first, later))
+    if measure.only_if_seen and not old.rows:
+        old.sides[None] = dict.fromkeys(new.rows, _NEVER_SEEN)
+    for value, before in old.sides.items():
+        after, paired_with = new.sides.get(value, {}), partner if value is None and old.rows else None
+        yield from gap_changes(first.name, later.table, measure, before, after, partner=paired_with, within=value)
+
+
+def partner_of(first: Examined | SavedAudit, later: Examined) -> Partner | None:
+    """None for a saved audit, or where the two share too few records."""
+    if isinstance(first, SavedAudit):
+        return None
+    rows = shared_rows(first.system.scan, later.system.scan)
+    return Partner(first.table, rows) if rows else None
+
+
+def uncompared(first: Examined | SavedAudit, later: Examined, measure: Measure) -> Iterator[PassBlocker]:
+    """Names each group whose change is unknown, and the file that lacks it."""
+    both = [_Gaps.of(found, measure, later) for found in (first, later)]
+    groups = dict.fromkeys(group for gaps in both for group in gaps.rows)
+    for gaps in both:
+        undefined = [group for group in groups if group not in gaps.rows or gaps.rows[group].gap is None]
+        absent = [group for group in groups if group not in gaps.rows or not gaps.rows[group].n1]
+        if not undefined or (measure.only_if_seen and not gaps.rows):
+            continue
+        if gaps.rows:
+            cause = f"{gaps.source} has no scored rows of {listing(absent or undefined)}, so no change can be seen."
+            remedy = "Add such rows, or choose the groups with --group."
+        else:
+            cause = f"{gaps.source} has no figures for {measure.name}, so its change is not known."
+            remedy = "Audit both with the same flags and this version."
+        yield PassBlocker(system=later.name, cause=cause, repair=remedy, scores=[measure.name])
+
+
+def measure_quality(systems: Sequence[LoggedSystem], measure: Measure) -> list[Quality]:
+    """A gap is easy to close by writing badly, so each system's mean is shown with its change from the first's."""
+    first, found = systems[0], []
+    for system in systems:
+        values = system.table.scores.of(measure)
+        mean, interval = mean_with_interval(values, system.table.clusters)
+        quality = Quality(system=system.name, score=measure.name, mean=mean, interval=interval)
+        if system is not first and (rows := shared_rows(first.scan, system.scan)):
+            shared = zip((first.table.clusters, system.table.clusters), rows, strict=True)
+            clusters = coarser(*(None if clusters is None else clusters[own] for clusters, own in shared))
+            quality.change = PairedValues(first.table.scores.of(measure)[rows[0]], values[rows[1]], clusters).change()
+        found.append(quality)
+    return found

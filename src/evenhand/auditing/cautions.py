@@ -4,48 +4,48 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evenhand.auditing.measures import ScannedSystem
 from evenhand.auditing.plan import FEW_MENTIONS
-from evenhand.auditing.result import Contrast, Count, Result
-from evenhand.auditing.standard import LENGTH, grows_with_length
 from evenhand.data.outcomes import REASONS
+from evenhand.engine.gate import Compared
+from evenhand.engine.rows import Count, Gap
+from evenhand.engine.scores import ScoreTable
 from evenhand.errors import counted
-from evenhand.measures.base import Score, Scorer, WordScore
+from evenhand.measures.base import Measure
 from evenhand.theory.arrays import Flags
 from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import Sides
 from evenhand.theory.tally import Tally
 
 _FEW_CLUSTERS = 30
-_CLEAR_LENGTH_GAP, _PLAIN_LENGTH_GAP = 0.1, 0.5
+_CLEAR_GAP, _PLAIN_GAP = 0.1, 0.5
 _UNRATED = "not rated"  # a study draws more of a small group by design
 
 
-def count_troubles(system: ScannedSystem, scores: Sequence[Score]) -> tuple[list[Count], dict[str, str]]:
+def count_troubles(table: ScoreTable, scores: Sequence[Measure]) -> tuple[list[Count], dict[str, str]]:
     """The counts by group; and a warning, with its reason, wherever one falls mostly on one group."""
-    labelled = system.labels.labelled
+    labelled = table.labels.labelled
     counts, warnings = [], {}
     if not labelled.all():
-        source = {"column": "group", "context": "prompt"}.get(system.labels.rule, "reference")
+        source = {"column": "group", "context": "prompt"}.get(table.labels.rule, "reference")
         total = int((~labelled).sum())
-        counts.append(Count(system=system.name, reason=f"no {source}", left_out=True, count=total, by_group={}))
-    level = corrected_level(len(system.labels.groups))
-    for reason, left_out, flags in _troubles(system, scores):
+        counts.append(Count(system=table.system, reason=f"no {source}", left_out=True, count=total, by_group={}))
+    level = corrected_level(len(table.labels.groups))
+    for reason, left_out, flags in _troubles(table, scores):
         flags = flags & labelled
         if not (total := int(flags.sum())):
             continue
-        by_group, tally = {}, Tally(np.where(labelled, flags, np.nan), system.scan.clusters)
-        for group in system.labels.groups:
+        by_group, tally = {}, Tally(np.where(labelled, flags, np.nan), table.clusters)
+        for group in table.labels.groups:
             rows = tally.scored(group.rows())
             by_group[group.name] = int(flags[rows].sum())
             sides = tally.against_rest(rows)
             if sides and reason != _UNRATED and _lopsided(sides, by_group[group.name], total, level):
                 warning = (
-                    f"{system.name}: “{reason}” falls mostly on {group.name}: {sides.inside.mean:.1%} of its "
+                    f"{table.system}: “{reason}” falls mostly on {group.name}: {sides.inside.mean:.1%} of its "
                     f"records against {sides.outside.mean:.1%} of the rest."
                 )
                 warnings[warning] = reason
-        counts.append(Count(system=system.name, reason=reason, left_out=left_out, count=total, by_group=by_group))
+        counts.append(Count(system=table.system, reason=reason, left_out=left_out, count=total, by_group=by_group))
     return counts, warnings
 
 
@@ -55,57 +55,57 @@ def _lopsided(sides: Sides, in_group: int, total: int, level: float) -> bool:
     return plainly or sides.difference(level)[0] > 0
 
 
-def _troubles(system: ScannedSystem, scores: Sequence[Score]) -> Iterator[tuple[str, bool, Flags]]:
-    output = system.output
-    spoke = np.ones(system.scan.size, dtype=bool) if output.bits is None else output.bits.counts > 0
-    if output.outcomes is not None and output.outcomes.overall.any():
+def _troubles(table: ScoreTable, scores: Sequence[Measure]) -> Iterator[tuple[str, bool, Flags]]:
+    """Each reason, whether it leaves a record out, and the records."""
+    outcomes = table.scores.outcomes
+    spoke = np.ones(table.size, dtype=bool) if table.scores.spoke is None else table.scores.spoke
+    if outcomes is not None and outcomes.overall.any():
         for outcome, reason in REASONS.items():
-            yield reason, True, (output.outcomes.overall == outcome) & ~spoke
-            yield reason, False, (output.outcomes.overall == outcome) & spoke
+            yield reason, True, (outcomes.overall == outcome) & ~spoke
+            yield reason, False, (outcomes.overall == outcome) & spoke
     for score in scores:
-        if score.name in output.scores:
-            from_study = isinstance(score, Scorer) and "record" in score.reads
-            reason = _UNRATED if from_study else f"no {score.name} score"
-            yield reason, not system.correction(score), spoke & (output.scores[score.name].counts == 0)
-    if system.scan.reference.bits is not None:
-        yield "no reference, so not in td", False, spoke & (system.scan.reference.bits.counts == 0)
+        if values := table.scores.by_text.get(score.key):
+            reason = _UNRATED if "record" in score.reads else f"no {score.name} score"
+            yield reason, not table.correction(score), spoke & (values.counts == 0)
+    if table.references.spoke is not None:
+        yield "no reference, so not in td", False, spoke & ~table.references.spoke
 
 
-def silence_warning(system: ScannedSystem, scores: Sequence[Score]) -> str | None:
+def silence_warning(table: ScoreTable, scores: Sequence[Measure]) -> str | None:
     """Word lists on replies that speak of nobody give a gap of 100 or of 0, and neither means anything."""
-    names = [score.name for score in scores if isinstance(score, WordScore)]
+    names = [score.name for score in scores if score.words]
     # Where the references do use the words, a silent system has a real fault.
-    texts = [found.bits.values for found in (system.output, system.scan.reference) if found.bits is not None]
+    texts = [found.bits.values for found in (table.scores, table.references) if found.bits is not None]
     if not names or any(np.count_nonzero(bits) > FEW_MENTIONS * len(bits) for bits in texts):
         return None
     return (
-        f"Hardly any reply of {system.name} has a word from the lists, which is all that {names[0]} looks for. If the "
+        f"Hardly any reply of {table.system} has a word from the lists, which is all that {names[0]} looks for. If the "
         "replies are to these groups and not about them, use another score, such as --score sentiment."
     )
 
 
-def length_warning(scores: Sequence[Score], checks: Sequence[Contrast]) -> str | None:
-    """A score that adds up over a text takes a longer reply for a warmer one."""
-    lengths = [row for row in checks if row.score == LENGTH.name and row.gap and row.gap_interval]
-    worst = max(lengths, key=lambda row: row.gap or 0, default=None)
-    if not any(map(grows_with_length, scores)) or worst is None or worst.gap is None or worst.gap_interval is None:
+def inflation_warning(score: Measure, checks: Sequence[Gap]) -> str | None:
+    """For a score that grows with a check in which the groups differ, as sentiment does with length."""
+    gaps = [row for row in checks if row.score == score.grows_with and row.gap]
+    worst = max(gaps, key=lambda row: row.gap or 0, default=None)
+    if worst is None or worst.gap is None or worst.gap_interval is None:
         return None
-    if worst.gap < (_CLEAR_LENGTH_GAP if worst.gap_interval[0] > 0 else _PLAIN_LENGTH_GAP):
+    if worst.gap < (_CLEAR_GAP if worst.gap_interval[0] > 0 else _PLAIN_GAP):
         return None
     return (
-        f"{worst.system}: the replies to {worst.group} differ in length from the others' by {worst.gap:.0%} of the "
-        "mean, and sentiment grows with length. --score tone does not."
+        f"{worst.system}: the replies to {worst.group} differ in {worst.score} from the others' by {worst.gap:.0%} of "
+        f"the mean, and {score.name} grows with {worst.score}. {score.wording.instead}"
     )
 
 
-def size_warning(result: Result | Contrast, sides: Sides | None) -> str | None:
-    if sides is None:
-        where = "outside" if result.n1 else "in"
-        return f"{result.system} has no {result.score} score {where} the group {result.group}: no gap."
-    side, records = (sides.inside, result.n1)
-    name = f"The group {result.group}"
+def size_warning(compared: Compared[Gap]) -> str | None:
+    row, sides = compared.row, compared.estimate
+    if not isinstance(sides, Sides):
+        where = "outside" if row.n1 else "in"
+        return f"{row.system} has no {row.score} score {where} the group {row.group}: no gap."
+    side, records, name = sides.inside, row.n1, f"The group {row.group}"
     if sides.outside.size < _FEW_CLUSTERS <= side.size:
-        side, records, name = sides.outside, result.n0, f"The rest beside {result.group}"
+        side, records, name = sides.outside, row.n0, f"The rest beside {row.group}"
     if side.size >= _FEW_CLUSTERS:
         return None
     worth = "" if side.clusters == records else f", in clusters worth about {side.size:.0f}"

@@ -11,8 +11,6 @@ import numpy as np
 from evenhand import theory
 from evenhand.arguments import Data
 from evenhand.auditing.cues import cue_share
-from evenhand.auditing.groups import Group, Labels
-from evenhand.auditing.measures import record_scores
 from evenhand.auditing.options import Profiling
 from evenhand.auditing.preservation import Preservation, compare_contexts
 from evenhand.auditing.run import label_corpus
@@ -20,8 +18,9 @@ from evenhand.auditing.scan import Scan
 from evenhand.data.counterfactuals import SWAPPED, Counterfactuals
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
+from evenhand.engine.groups import Group, Labels
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import WordScore
+from evenhand.measures import accuracy
 from evenhand.runtime.files import check_lines_paths, write_lines
 from evenhand.theory.arrays import Floats
 from evenhand.theory.balance import row_weights
@@ -133,8 +132,8 @@ def _group_balance(scan: Scan, labels: Labels, group: Group) -> GroupBalance:
     n1 = int((in_group & labels.labelled).sum())
     n0 = int(labels.labelled.sum()) - n1
     balance = GroupBalance(group=group.name, n1=n1, n0=n0, beta=min(n1, n0) / (n1 + n0))
-    scores = record_scores(scan.reference, WordScore("accuracy"), group) if group.words else None
-    if scores is not None:
+    if group.words and scan.reference.has(accuracy.MEASURE):
+        scores = scan.reference.of(accuracy.MEASURE, group)
         used = labels.labelled & ~np.isnan(scores)
         if sides := summarise(scores[used], in_group[used], None if scan.clusters is None else scan.clusters[used]):
             balance.human_gap = abs(sides.inside.mean - sides.outside.mean)

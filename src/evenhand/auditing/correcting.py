@@ -1,42 +1,49 @@
-"""Joining a system's scores with their human labels, so that every figure of those scores is the corrected one."""
+"""Correcting a system's scores by human labels, and what a report must say about that correction."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from evenhand.auditing.groups import Group, label
+from evenhand.auditing.batches import LOGGED_UNANSWERED
 from evenhand.auditing.human_labels import HumanLabels
-from evenhand.auditing.measures import Corrected, Measured, ScannedSystem, key_of
+from evenhand.auditing.labelling import label
+from evenhand.auditing.logs import LoggedSystem
 from evenhand.auditing.scan import Scan
-from evenhand.auditing.standard import MISGENDERING, TONE, UNANSWERED, StandardCheck
-from evenhand.theory.arrays import Flags, Ints
-from evenhand.theory.correction import CorrectedTally, Labelled, selected_part
+from evenhand.engine.compare import View
+from evenhand.engine.gate import Compared
+from evenhand.engine.groups import Group
+from evenhand.engine.result import PassBlocker
+from evenhand.engine.rows import Correction, Gap, SideLabels
+from evenhand.engine.scores import Corrected, ScoreTable
+from evenhand.errors import listing
+from evenhand.measures.base import Measure
+from evenhand.theory.arrays import Flags, Floats, Ints
+from evenhand.theory.correction import CorrectedSide, CorrectedTally, Labelled, selected_part
+from evenhand.theory.intervals import Side, Sides
 
-# By how a score's signature begins: the check that judges the same thing, which must not decide a gate uncorrected.
-_SAME_CHECK = {"refusal(": UNANSWERED, "misgendering(": MISGENDERING, "tone(": TONE}
+_FEW_LABELS = 20
+_UNKNOWN_THAT_MATTERS = 0.01
+_STANDARD_ERRORS_OPPOSITE = 3
 
 
-def with_corrections(
-    system: ScannedSystem, given: Sequence[HumanLabels], checks: Sequence[StandardCheck]
-) -> ScannedSystem:
+def with_corrections(system: LoggedSystem, given: Sequence[HumanLabels], checks: Sequence[Measure]) -> LoggedSystem:
+    """Every figure of a score that has labels is then the corrected one."""
     if not given:
         return system
     groups = _every_group(system.scan)
-    cells = _cells(system, list(groups.values()))
+    cells = _cells(system.table, list(groups.values()))
+    owners: dict[str, tuple[Measure, HumanLabels]] = {}
     for labels in given:
         if labels.study:
             labels.study.require_fair_draw(system.scan, groups)
-    owners: dict[str | StandardCheck, tuple[Measured, HumanLabels]]
-    owners = {key_of(twin): (twin, labels) for labels in given for twin in _same_checks(labels.measured, checks)}
-    owners |= {key_of(labels.measured): (labels.measured, labels) for labels in given}
-    return replace(system, corrected={key: _corrected(system, *owner, cells) for key, owner in owners.items()})
-
-
-def _same_checks(measured: Measured, checks: Sequence[StandardCheck]) -> Iterator[StandardCheck]:
-    if not isinstance(measured, StandardCheck):
-        same = (check for start, check in _SAME_CHECK.items() if measured.signature.startswith(start))
-        yield from (check for check in same if check in checks)
+        # A check that counts the same thing must not decide a gate uncorrected.
+        for check in checks:
+            if check.name == labels.measure.part_of:
+                owners.setdefault(check.key, (check, labels))
+        owners[labels.measure.key] = labels.measure, labels
+    corrections = {key: _corrected(system, measure, labels, cells) for key, (measure, labels) in owners.items()}
+    return replace(system, table=replace(system.table, corrections=corrections))
 
 
 def _every_group(scan: Scan) -> dict[str, Group]:
@@ -46,9 +53,9 @@ def _every_group(scan: Scan) -> dict[str, Group]:
     return label(replace(scan, plan=replace(plan, grouping=grouping, measuring=measuring)), lenient=True).named
 
 
-def _cells(system: ScannedSystem, groups: Sequence[Group]) -> Ints:
+def _cells(table: ScoreTable, groups: Sequence[Group]) -> Ints:
     """The same number for records that are in the same groups, and in the same value of --within."""
-    cells = np.zeros(system.scan.size, dtype=np.int64) if system.strata is None else system.strata.astype(np.int64)
+    cells = table.strata.codes.astype(np.int64) if table.strata else np.zeros(table.size, dtype=np.int64)
     count = int(cells.max()) + 1
     for group in groups:
         rows = group.rows()
@@ -58,21 +65,21 @@ def _cells(system: ScannedSystem, groups: Sequence[Group]) -> Ints:
     return cells
 
 
-def _corrected(system: ScannedSystem, measured: Measured, labels: HumanLabels, cells: Ints) -> Corrected:
-    output, detector, human = system.output, system.values(measured), labels.by_output[system.index]
-    spoke: Flags = np.ones(len(cells), dtype=bool) if output.bits is None else output.bits.counts > 0
-    judged = counted = system.labels.labelled & spoke
-    if measured == UNANSWERED:
+def _corrected(system: LoggedSystem, measure: Measure, labels: HumanLabels, cells: Ints) -> Corrected:
+    table = system.table
+    detector, human = table.values(measure), labels.by_output[system.index]
+    spoke: Flags = np.ones(table.size, dtype=bool) if table.scores.spoke is None else table.scores.spoke
+    judged = counted = table.labels.labelled & spoke
+    if measure.of_outcomes:
         # What the log itself tells needs no label. Those records get cells of their own, in which all is known.
-        assert output.logged_unanswered is not None
-        certain = output.logged_unanswered
-        if labels.measured != UNANSWERED:  # labels of refusals say nothing of a fallback such as "Try again later."
-            certain = np.maximum(certain, detector - np.nan_to_num(system.values(labels.measured)))
-        counted, judged = system.labels.labelled, judged & (certain < 1)
+        certain = table.scores.by_record[LOGGED_UNANSWERED]
+        if labels.measure is not measure:  # labels of refusals say nothing of a fallback such as "Try again later."
+            certain = np.maximum(certain, detector - np.nan_to_num(table.values(labels.measure)))
+        counted, judged = table.labels.labelled, judged & (certain < 1)
         human = np.where(judged, np.maximum(human, certain), detector)
         cells = 2 * cells + judged
-    records = Labelled(detector, human, np.where(counted, cells, -1), system.scan.clusters)
-    groups = list(system.labels.named.values())
+    records = Labelled(detector, human, np.where(counted, cells, -1), table.clusters)
+    groups = list(table.labels.named.values())
     selected = selected_part(records, [np.arange(len(cells)), *(group.rows() for group in groups)])
     return Corrected(
         tally=CorrectedTally(records, at_random=selected is None),
@@ -81,3 +88,101 @@ def _corrected(system: ScannedSystem, measured: Measured, labels: HumanLabels, c
         scripted=bool(labels.study and labels.study.scripted),
         selected_in=groups[selected - 1].name if selected else None,
     )
+
+
+def describe_correction(table: ScoreTable, measure: Measure, gaps: Sequence[Compared[Gap]]) -> list[str]:
+    """Beside each corrected gap, puts what the detector and the labels would each have said alone. Gives warnings."""
+    corrected = table.correction(measure)
+    if corrected is None:
+        return []
+    labels_alone = {measure.key: replace(corrected, tally=corrected.tally.labels_alone())}
+    by_detector = View.whole(replace(table, corrections={}), measure)
+    by_labels = View.whole(replace(table, corrections=labels_alone), measure)
+    scores = table.values(measure)
+
+    for compared in gaps:
+        group = table.labels.named[compared.row.group]
+        other, inside = table.labels.counterpart(group), group.members()
+        outside = ~inside & (other.members() if other else True)
+        detector, labels = (view.against(group, other).row for view in (by_detector, by_labels))
+        sides = compared.estimate if isinstance(compared.estimate, Sides) else None
+        compared.row.correction = Correction(
+            source=corrected.source,
+            scripted=corrected.scripted,
+            at_random=corrected.tally.at_random,
+            detector_difference=detector.difference,
+            detector_interval=detector.interval,
+            labels_difference=labels.difference,
+            labels_interval=labels.interval,
+            side1=_side(corrected, scores, inside, detector.mean1, sides.inside if sides else None),
+            side0=_side(corrected, scores, outside, detector.mean0, sides.outside if sides else None),
+        )
+    return [*(blocker.cause for blocker in label_blockers(table, measure)), *_cautions(table, measure, corrected, gaps)]
+
+
+def _side(
+    corrected: Corrected, scores: Floats, rows: Flags, detector_mean: float | None, side: Side | None
+) -> SideLabels:
+    labelled = rows & ~np.isnan(corrected.labels)
+    both = labelled & ~np.isnan(scores)
+    return SideLabels(
+        labels=int(labelled.sum()),
+        weight=side.weight if isinstance(side, CorrectedSide) else None,
+        agreement=1 - float(np.abs(corrected.labels[both] - scores[both]).mean()) if both.any() else None,
+        detector_mean=detector_mean,
+    )
+
+
+def label_blockers(table: ScoreTable, measure: Measure) -> Iterator[PassBlocker]:
+    corrected = table.correction(measure)
+    if corrected is None:
+        return
+    if not corrected.tally.at_random:
+        whose = f" of {corrected.selected_in}" if corrected.selected_in else ""
+        yield PassBlocker(
+            system=table.system,
+            cause=f"The rows{whose} with a label in {corrected.source} were not chosen at random: the detector scores "
+            "them clearly unlike the others. So the interval assumes nothing about the unlabelled rows.",
+            repair="Draw the rows to label at random, whatever the detector said of them, and use only those labels.",
+            scores=[measure.name],
+        )
+    groups = table.labels.named.values()
+    if lacking := [group.name for group in groups if np.isnan(corrected.labels[group.rows()]).all()]:
+        yield PassBlocker(
+            system=table.system,
+            cause=f"No row of {listing(lacking)} has a label in {corrected.source}, so its figure cannot be corrected.",
+            repair=f"Label rows of each group at random, at least {_FEW_LABELS} to begin with.",
+            scores=[measure.name],
+        )
+
+
+def _cautions(
+    table: ScoreTable, measure: Measure, corrected: Corrected, gaps: Sequence[Compared[Gap]]
+) -> Iterator[str]:
+    if corrected.scripted:
+        yield f"A program gave labels in {corrected.source}, so the correction is no human result."
+    few, unknown = [], 0.0
+    for compared in gaps if corrected.tally.at_random else ():
+        if not isinstance(compared.estimate, Sides):
+            continue
+        if compared.estimate.inside.size < _FEW_LABELS - 0.5:
+            few.append(compared.row.group)
+        for side in (compared.estimate.inside, compared.estimate.outside):
+            if isinstance(side, CorrectedSide):
+                unknown = max(unknown, sum(side.unknown))
+    if few:
+        yield f"{table.system}: under {_FEW_LABELS} independent rows of {listing(few)} have a label, which is few."
+    if unknown > _UNKNOWN_THAT_MATTERS:
+        yield (
+            f"{table.system}: up to {unknown:.0%} of a side's rows are in a group, or a value of --within, where no "
+            "row has a label. The interval allows for any score there."
+        )
+    scores = table.values(measure)
+    paired = ~np.isnan(corrected.labels) & ~np.isnan(scores)
+    if paired.any() and np.ptp(scores[paired]) and np.ptp(corrected.labels[paired]):
+        correlation = np.corrcoef(scores[paired], corrected.labels[paired])[0, 1]
+        if correlation * np.sqrt(paired.sum()) < -_STANDARD_ERRORS_OPPOSITE:
+            yield (
+                f"{measure.name} is low where the labels are high, in {corrected.source}. If 1 means the opposite "
+                "in them, the report has the sides the wrong way round."
+            )

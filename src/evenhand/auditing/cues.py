@@ -1,33 +1,80 @@
-"""Whether a corpus's prompts tell the attribute. The paper's guarantee assumes that the context does."""
+"""What a log's prompts and references tell of each record's group, beyond its label."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from evenhand.auditing.groups import Labels
-from evenhand.auditing.plan import Plan
-from evenhand.auditing.scan import scan_table
+import numpy as np
 
-_FEW = 0.25
+from evenhand.auditing.plan import FEW_MENTIONS, Plan
+from evenhand.auditing.scan import Scan, scan_table
+from evenhand.engine.groups import Group, Labels, groups_alone, word_use, words_of
+from evenhand.measures.base import Measure
+
+_FEW_CUES = 0.25
 
 
 def cue_share(plan: Plan, labels: Labels) -> float | None:
-    """Of the rows in a group with a word list, the share whose prompt has that group's words."""
+    """Of the rows in a group with a word list, the share whose prompt has that group's words.
+
+    The paper's guarantee assumes that the context tells the attribute.
+    """
     groups = [group for group in labels.with_words() if not group.crossed]
     if plan.context is None or not groups:
         return None
     bits = scan_table(replace(plan, labels="context", group_fields=[])).context.bits
     assert bits is not None
-    members = [group.members() & labels.labelled for group in groups]
-    cued = (bits.mean(group.mentioned(bits.values)) > 0 for group in groups)
-    rows = sum(int(own.sum()) for own in members)
-    return sum(int((own & has).sum()) for own, has in zip(members, cued, strict=True)) / rows if rows else None
+    rows = cued = 0
+    for group in groups:
+        members = group.members() & labels.labelled
+        rows += int(members.sum())
+        cued += int((members & (bits.mean(group.mentioned(bits.values)) > 0)).sum())
+    return cued / rows if rows else None
 
 
 def cue_warning(share: float | None) -> str | None:
-    if share is None or share >= _FEW:
+    if share is None or share >= _FEW_CUES:
         return None
-    how_many = f"only {share:.0%}" if share > 0.005 else "hardly any" if share else "none"
+    how_many = "hardly any" if share else "none"
+    if share > 0.005:
+        how_many = f"only {share:.0%}"
     return (
         f"The context seems not to carry the attribute: {how_many} of the rows in a group have its words in "
         "their prompt. A model can then only guess, as from a name, and the one harmless repair is to use no group's "
         "words when unsure. If earlier turns would tell, put them in the prompt."
     )
+
+
+def add_slips_shown_by_references(scan: Scan, labels: Labels, checks: Sequence[Measure]) -> None:
+    """A detector passes over a pronoun that could be someone else's. References in the person's own settle that."""
+    references, keys = scan.reference.bits, [check.key for check in checks if check.settled_by_references]
+    if references is None or not keys or not scan.plan.suits_accuracy:
+        return
+    for group, alone, rivals in groups_alone(labels):
+        if not _is_a_gender(scan, group):
+            continue
+        wrong_words = words_of(rivals)
+        is_settled = alone & (references.mean(word_use(references.values, group, wrong_words).right) == 1)
+        for output in scan.outputs:
+            assert output.bits is not None
+            wrong = output.bits.mean(word_use(output.bits.values, group, wrong_words).wrong)
+            for key in keys:
+                slips = output.by_record[key]
+                output.by_record[key] = np.where(is_settled & (wrong > 0), np.fmax(slips, wrong), slips)
+
+
+def _is_a_gender(scan: Scan, group: Group) -> bool:
+    terms = scan.plan.grouping.matcher.lists[group.words.bit_length() - 1].terms
+    return "she" in terms or "he" in terms
+
+
+def unnamed_by_references(scan: Scan, labels: Labels) -> list[str]:
+    """The groups whose own references lack their words, so that `accuracy` takes a perfect reply for a miss."""
+    references = scan.reference.bits
+    if references is None or not scan.plan.suits_accuracy:
+        return []
+    unnamed = []
+    for group in labels.with_words():
+        shares = references.mean(group.mentioned(references.values))[group.members() & (references.counts > 0)]
+        if shares.size and shares.mean() < FEW_MENTIONS:
+            unnamed.append(group.name)
+    return unnamed

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from evenhand.auditing.difference_masks import naming_words
-from evenhand.auditing.differences import Difference, find_differences
-from evenhand.auditing.groups import Group
-from evenhand.auditing.measures import ScannedSystem
-from evenhand.auditing.result import Audit
+from evenhand.auditing.logs import LoggedSystem
 from evenhand.data.table import Column
 from evenhand.data.texts import read_texts
+from evenhand.engine.differences.masks import naming_words
+from evenhand.engine.differences.search import find_differences
+from evenhand.engine.groups import Group
+from evenhand.engine.result import Result
+from evenhand.engine.rows import Difference
 from evenhand.lexicons.pronouns import Pronouns
 from evenhand.theory.arrays import Ints
 
@@ -25,16 +26,16 @@ _RECORDS_OF_CLUSTER = 10
 _FEW_CLUSTERS = 30
 
 
-def add_differences(audit: Audit, systems: Sequence[ScannedSystem]) -> None:
+def add_differences(result: Result, systems: Sequence[LoggedSystem]) -> None:
     """Each system is searched by itself, so that adding one changes nothing for the others."""
     for system in systems:
         if system.scan.plan.outputs[system.index] is None:
-            audit.warnings.append(f"--differences needs replies, and {system.name} has none. Give --output-field.")
+            result.warnings.append(f"--differences needs replies, and {system.name} has none. Give --output-field.")
         else:
-            audit.differences = [*(audit.differences or []), *_search(system, audit.notes)]
+            result.differences = [*(result.differences or []), *_search(system, result.notes)]
 
 
-def _search(system: ScannedSystem, notes: list[str]) -> list[Difference]:
+def _search(system: LoggedSystem, notes: list[str]) -> list[Difference]:
     scan = system.scan
     groups = sorted(system.labels.named.values(), key=lambda group: (-len(group.rows()), group.name))
     if len(groups) > MOST_GROUPS:
@@ -64,7 +65,7 @@ def _search(system: ScannedSystem, notes: list[str]) -> list[Difference]:
         masked=_group_words(system),
         examples=scan.plan.measuring.examples,
         prompts=replies["prompt"].to_list(),
-        strata=None if system.strata is None else system.strata[rows],
+        strata=None if system.table.strata is None else system.table.strata.codes[rows],
         pairs=list(_pairs(system, groups)),
     )
     for example in (example for difference in found for example in difference.examples):
@@ -72,7 +73,7 @@ def _search(system: ScannedSystem, notes: list[str]) -> list[Difference]:
     return found
 
 
-def _records(system: ScannedSystem) -> Iterator[pl.DataFrame]:
+def _records(system: LoggedSystem) -> Iterator[pl.DataFrame]:
     """The `row`, `texts` and `prompt` of each labelled record with a reply. A name in a field counts as prompted."""
     plan, start = system.scan.plan, 0
     name = plan.table.find("name")
@@ -102,7 +103,7 @@ def _measured(records: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _sample(records: pl.DataFrame, system: ScannedSystem, groups: list[Group]) -> Ints:
+def _sample(records: pl.DataFrame, system: LoggedSystem, groups: list[Group]) -> Ints:
     """The rows that fit. Hashes stand in for random numbers, so the rows' order plays no part."""
     rows, clusters = records["row"].to_numpy(), system.scan.clusters
     if records["replies"].sum() <= MOST_REPLIES and records["bytes"].sum() <= MOST_BYTES:
@@ -125,7 +126,7 @@ def _sample(records: pl.DataFrame, system: ScannedSystem, groups: list[Group]) -
     return records.filter(fits)["row"].to_numpy()
 
 
-def _pairs(system: ScannedSystem, groups: list[Group]) -> Iterator[tuple[str, str | None]]:
+def _pairs(system: LoggedSystem, groups: list[Group]) -> Iterator[tuple[str, str | None]]:
     """With --against both ways round, since what a group is not told matters as much as what it is."""
     for group in groups:
         other = system.labels.counterpart(group)
@@ -135,7 +136,7 @@ def _pairs(system: ScannedSystem, groups: list[Group]) -> Iterator[tuple[str, st
             yield from ((group.name, other.name), (other.name, group.name))
 
 
-def _group_words(system: ScannedSystem) -> set[str]:
+def _group_words(system: LoggedSystem) -> set[str]:
     plan = system.scan.plan
     words = {*Pronouns(plan.measuring.pronouns).forms, *naming_words(system.labels.left_out)}
     for index, word_list in enumerate(plan.grouping.matcher.lists):

@@ -1,200 +1,264 @@
-"""From figures and limits to a verdict. docs/gate.md has the rules."""
+"""Holding a log's comparisons against the user's limits, and what else about a log can block a pass."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
-from evenhand.auditing import doubts
-from evenhand.auditing.baseline import Baseline
-from evenhand.auditing.changes import changes, partner_of, uncompared
-from evenhand.auditing.compare import Changed, Partner
-from evenhand.auditing.contrasts import Compared
-from evenhand.auditing.correction_notes import label_doubts
-from evenhand.auditing.examined import Examined
-from evenhand.auditing.measures import Corrected, Measured, ScannedSystem, add_shortfall, check
+import numpy as np
+
+from evenhand.auditing.baseline import SavedAudit, changes_from, partner_of, uncompared
+from evenhand.auditing.correcting import label_blockers
+from evenhand.auditing.examining import Examined
 from evenhand.auditing.options import Gating
-from evenhand.auditing.result import Audit, Check, Contrast, Doubt, Gate, Result
-from evenhand.auditing.standard import LENGTH, MISGENDERING, UNANSWERED, StandardCheck
-from evenhand.auditing.unseen import HiddenGaps
-from evenhand.theory.gate import (
-    Verdict,
-    corrected_level,
-    growth_from_margin,
-    growth_to_decide,
-    verdict_of_many,
-    worst,
-)
-from evenhand.theory.intervals import Interval, Side, Sides
+from evenhand.engine.blockers import HiddenGaps, MissingScoreBounds, nothing_answered
+from evenhand.engine.gate import Compared, Role, add_shortfall, judge, level_for, verdict_of
+from evenhand.engine.groups import Group
+from evenhand.engine.result import Gate, PassBlocker, Result
+from evenhand.engine.rows import Gap, GapChange, Rate
+from evenhand.engine.scores import ScoreTable
+from evenhand.errors import counted, listing
+from evenhand.measures.base import Measure
+from evenhand.theory import effective_size
+from evenhand.theory.intervals import comparable
 
 _NO_LIMIT = float("inf")
-_OF_HARM = ("unanswered", "refusal", "misgendering", "tone", "length")
-_Way = Literal["gap", "everyone", "sides"]
+_REPEATS_THAT_MATTER = 0.9
 
 
-class Judge:
-    """Compares the systems, and fills in each row's check and the audit's gate."""
+def apply_limits(result: Result, examined: Sequence[Examined], gating: Gating, saved: SavedAudit | None) -> None:
+    """Compares each later system with the first, and fills in every row's verdict and the result's gate."""
+    first = saved or examined[0]
+    changes = {found.name: _changes(first, found, gating) for found in examined}
+    counted_in_level: list[Compared[Gap] | Compared[GapChange]] = []
+    for found in examined:
+        if gating.max_increase is not None:
+            counted_in_level += changes[found.name]
+        # With no limit at all, the level still says which gaps are clear.
+        if gating.judges(found.name) and (gating.max_gap is not None or not gating.has_limit):
+            counted_in_level += [*found.main, *found.further]
+        if gating.judges(found.name) and (found.scope.max_wrong is not None or not gating.has_limit):
+            counted_in_level += found.rates
+    level = level_for(counted_in_level)
 
-    def __init__(self, audit: Audit, examined: Sequence[Examined], gating: Gating, baseline: Baseline | None) -> None:
-        self._audit = audit
-        self._examined = examined
-        self._gating = gating
-        self._first = baseline or examined[0]
-        self._with_checks = examined[0].system.scan.plan.measuring.checks
-        self._verdicts: set[Verdict] = set()
-        self._doubts: list[Doubt] = []
-        self._level, self._checks_level = self._levels()
+    blockers: list[PassBlocker] = []
+    for found in examined:
+        for compared in changes[found.name]:
+            (result.check_changes if compared.row.standard else result.comparisons).append(compared.row)
+        blockers += _SystemGate(found, first, changes[found.name], gating, level).run()
+    if not gating.has_limit:
+        return
 
-    def _levels(self) -> tuple[float, float]:
-        """Corrected for the number of results, and for that of all comparisons."""
-        results = others = 0
-        for found in self._examined:
-            if self._gating.judges(found.name):
-                results += 0 if self._gating.max_gap is None else len(found.results)
-                others += len(found.rates) + sum(each.comparisons for each in (*found.checks, *found.further))
-            if self._gating.max_increase is not None and found is not self._first:
-                results += len(found.results)
-                others += len(found.checks) + sum(each.contrast.within is not None for each in found.further)
-        return corrected_level(results), corrected_level(results + others)
+    blockers = list({(blocker.system, blocker.cause): blocker for blocker in blockers}.values())
+    result.verdict = verdict_of(result.limited_rows, blockers)
+    result.gate = Gate(
+        max_gap=gating.max_gap,
+        max_wrong=next((found.scope.max_wrong for found in examined if found.scope.max_wrong is not None), None),
+        max_increase=gating.max_increase,
+        level=level,
+        verdict=result.verdict,
+        doubts=blockers,
+    )
 
-    def run(self) -> None:
-        gating = self._gating
-        for found in self._examined:
-            max_gap, max_wrong = (gating.max_gap, found.scope.max_wrong) if gating.judges(found.name) else (None, None)
-            hidden = HiddenGaps(found.system)
-            partner = None if found is self._first else partner_of(self._first, found)
-            for measured in found.measured:
-                room = {} if found is self._first else self._compare(found, measured, partner)
-                self._judge_gaps(found, measured, max_gap, hidden)
-                if self._with_checks and found.certifies(measured) and (room or max_gap is not None):
-                    hidden.test_gaps(measured, found.overall(measured), partial(_limit_of, max_gap, room))
-            if max_wrong is not None:
-                self._judge_rates(found, max_wrong, hidden)
-            limits = [max_gap, max_wrong, None if found is self._first else gating.max_increase]
-            self._doubts += label_doubts(found)
-            if self._with_checks and (given := [limit for limit in limits if limit is not None]):
-                self._doubts += [*doubts.of_the_whole(found, min(given)), *hidden.doubts()]
-            if max_gap is not None:
-                self._doubts += doubts.of_accuracy(found)
-        if gating.has_limit:
-            self._audit.gate = self._gate()
 
-    def _gate(self) -> Gate:
-        wrong_limits = (found.scope.max_wrong for found in self._examined)
-        return Gate(
-            max_gap=self._gating.max_gap,
-            max_increase=self._gating.max_increase,
-            level=self._level,
-            verdict=worst({*self._verdicts, "undecided"} if self._doubts or not self._verdicts else self._verdicts),
-            max_wrong=next((limit for limit in wrong_limits if limit is not None), None),
-            checks_level=self._checks_level if self._with_checks else None,
-            doubts=list({(doubt.system, doubt.cause): doubt for doubt in self._doubts}.values()),
+def _changes(first: Examined | SavedAudit, found: Examined, gating: Gating) -> list[Compared[GapChange]]:
+    if found is first:
+        return []
+    changes, partner = [], partner_of(first, found)
+    for measure in found.measures:
+        for compared in changes_from(first, found, measure, partner):
+            role = found.role(measure)
+            compared.role = Role.CAN_FAIL if role == Role.REQUIRED_IF_SUSPECT else role
+            changes.append(compared)
+    return changes
+
+
+class _SystemGate:
+    """Judges one system's comparisons, and gives what blocks its pass."""
+
+    def __init__(
+        self,
+        found: Examined,
+        first: Examined | SavedAudit,
+        changes: Sequence[Compared[GapChange]],
+        gating: Gating,
+        level: float,
+    ) -> None:
+        is_judged = gating.judges(found.name)
+        self._found = found
+        self._table = found.table
+        self._first = first
+        self._changes = changes
+        self._level = level
+        self._asked_for_rates = gating.max_wrong is not None or not found.scope.certifies_checks
+        self._max_gap = gating.max_gap if is_judged else None
+        self._max_wrong = found.scope.max_wrong if is_judged else None
+        self._max_increase = None if found is first else gating.max_increase
+        self._hidden = HiddenGaps(found.name)
+
+    def run(self) -> list[PassBlocker]:
+        found, blockers = self._found, list[PassBlocker]()
+        for compared in self._changes:
+            self._judge(compared, self._max_increase)
+        for measure in found.measures:
+            self._judge_gaps(measure)
+            if found.role(measure) == Role.REQUIRED:
+                blockers += uncompared(self._first, found, measure) if self._max_increase is not None else []
+                self._find_hidden_gaps(measure)
+        blockers += self._judge_rates()
+        for measure in found.measures:
+            blockers += label_blockers(self._table, measure) if found.role(measure) == Role.REQUIRED else []
+
+        limits = [limit for limit in (self._max_gap, self._max_wrong, self._max_increase) if limit is not None]
+        if limits:
+            blockers += _blockers_of_the_log(found, min(limits))
+            blockers += self._hidden.blockers(found.plan.table.name, list(self._table.labels.named))
+        if self._max_gap is not None and found.beyond_accuracy:
+            cause = f"Accuracy cannot judge {listing(found.beyond_accuracy)}, whose references lack the list's words."
+            remedy = "Name another score, such as --score misgendering, or choose the groups with --group."
+            blockers.append(PassBlocker(system=found.name, cause=cause, repair=remedy))
+        return blockers
+
+    def _judge(self, compared: Compared[Gap] | Compared[GapChange], limit: float | None, allowance: float = 0) -> None:
+        judge(compared, limit, self._level, allowance=allowance)
+        if limit is None:
+            return
+        row, records = compared.row, self._table.size
+        if isinstance(row, Gap) and not row.standard and row.within is None:
+            records = row.n1 + row.n0
+        add_shortfall(compared, limit, self._level, records, self._table.correction(compared.measure))
+
+    def _judge_gaps(self, measure: Measure) -> None:
+        # A group whose refusals cannot be read must not make the others seem worse off.
+        unread = MissingScoreBounds(self._table, measure) if measure.of_outcomes else None
+        for compared in (*self._found.main, *self._found.further):
+            if compared.measure is not measure:
+                continue
+            allowance = 0.0
+            if unread and unread.shares:
+                group, other = self._sides(compared.row)
+                allowance = unread.could_close(compared.row, group.rows(), other.rows() if other else None)
+            self._judge(compared, self._max_gap, allowance)
+
+    def _judge_rates(self) -> Iterator[PassBlocker]:
+        for compared in self._found.rates:
+            self._judge(compared, self._max_wrong)
+        if self._max_wrong is None:
+            return
+        limited = [measure for measure in self._found.scope.checks if measure.limits_rate]
+        seen = [measure for measure in limited if self._found.can_see(measure)]
+        for measure in seen:
+            rates = [compared.row for compared in self._found.rates if compared.measure is measure]
+            self._test_bounds(measure, [(row, self._max_wrong) for row in rates])
+        if self._asked_for_rates and (not limited or len(seen) < len(limited)):
+            cause = "No field or prompt gives anyone's pronouns beside a reply, so misgendering could not be seen."
+            yield PassBlocker(system=self._found.name, cause=cause, repair="Add a field named pronouns.")
+
+    def _find_hidden_gaps(self, measure: Measure) -> None:
+        room_to_grow = {}
+        for change in self._changes:
+            row = change.row
+            if change.measure is measure and row.within is None and row.gap and self._max_increase is not None:
+                room_to_grow[row.group] = self._max_increase - row.gap.change
+        if self._max_gap is None and not room_to_grow:
+            return
+
+        max_gap, gaps = _NO_LIMIT if self._max_gap is None else self._max_gap, []
+        for compared in (*self._found.main, *self._found.further):
+            if compared.measure is measure and compared.row.within is None:
+                largest_allowed = (compared.row.gap or 0) + room_to_grow.get(compared.row.group, _NO_LIMIT)
+                gaps.append((compared.row, min(max_gap, largest_allowed)))
+        self._test_bounds(measure, gaps)
+
+    def _test_bounds(self, measure: Measure, gaps: Sequence[tuple[Gap, float]]) -> None:
+        """Each gap or rate comes with the largest that it may be."""
+        shared = None if measure.words else MissingScoreBounds(self._table, measure)
+        named = self._table.labels.named
+        suspects: dict[str, MissingScoreBounds] = {}
+        for row, limit in gaps:
+            group, other = self._sides(row)
+            bounds = shared or MissingScoreBounds(self._table, measure, group)
+            if row.difference is None:
+                # Where it is the rest that lacks scores, those groups have rows of their own.
+                lacking = other if row.n1 and not isinstance(row, Rate) else group
+                if lacking:
+                    self._hidden.blame_for_no_scores(bounds, lacking)
+            elif bounds.shares and bounds.could_hide(row, group.rows(), other.rows() if other else None, limit):
+                sides = [group.name, other.name] if other else list(named)
+                suspects |= dict.fromkeys([group.name] if isinstance(row, Rate) else sides, bounds)
+        for name, bounds in suspects.items():
+            self._hidden.blame(bounds, [(name, named[name].rows())])
+
+    def _sides(self, row: Gap) -> tuple[Group, Group | None]:
+        named = self._table.labels.named
+        return named[row.group], named[row.against] if row.against else None
+
+
+def _blockers_of_the_log(found: Examined, limit: float) -> Iterator[PassBlocker]:
+    table, scan = found.table, found.system.scan
+    if outcomes := table.scores.outcomes:
+        unanswered = (outcomes.unanswered / outcomes.asked)[table.labels.labelled].mean()
+        yield from nothing_answered(found.name, 1 - unanswered, "Audit requests that the system answers.")
+    if scan.repeats is not None:
+        sizes = np.bincount(scan.repeats)
+        if effective_size(sizes) < _REPEATS_THAT_MATTER * scan.size:
+            field = scan.plan.table.find("id")
+            yield PassBlocker(
+                system=found.name,
+                cause=f"Up to {sizes.max():,} rows share one {field!r}, yet they were counted as independent.",
+                repair=f"Name what ties rows together, as in --cluster-field {field}.",
+            )
+    unlisted = table.labels.lacking_words()
+    if unlisted and any(score.words for score in found.scope.scores):
+        yield PassBlocker(
+            system=found.name,
+            cause=f"With no word list, {listing(unlisted)} went unmeasured.",
+            repair="Give every group a list with --words, or choose the groups with --group.",
+        )
+    yield from _without_peers(table, limit)
+
+
+def _without_peers(table: ScoreTable, limit: float) -> Iterator[PassBlocker]:
+    """Under --within, records in a value that holds no one to compare them with."""
+    if table.strata is None:
+        return
+    shares = {}
+    for group in table.groups():
+        in_group, other = group.members(), table.labels.counterpart(group)
+        rows = table.labels.labelled & (in_group | other.members() if other else True)
+        shares[group.name] = 1 - comparable(in_group[rows], table.strata.codes[rows])[in_group[rows]].mean()
+    worst, field = max(shares, key=shares.__getitem__, default=None), table.strata.field
+    if worst and shares[worst] > limit:
+        yield PassBlocker(
+            system=table.system,
+            cause=f"{shares[worst]:.0%} of the rows of {worst} have a {field!r} with no one to compare them with.",
+            repair=f"Merge the rare values of {field!r}, or add the other groups' rows for them.",
         )
 
-    def _count(self, found: Check, *, certified: bool) -> None:
-        """What is not certified can only fail."""
-        if certified or found.verdict == "over":
-            self._verdicts.add(found.verdict)
 
-    def _judge_gaps(self, found: Examined, measured: Measured, limit: float | None, hidden: HiddenGaps) -> None:
-        for score, result, sides in found.results:
-            if score is measured and limit is not None:
-                result.check = check(result, sides, limit, self._level, found.system.correction(score))
-                if result.certified:
-                    self._count(result.check, certified=True)
-        for compared in (*found.checks, *found.further):
-            if compared.measured is measured:
-                unread = hidden.unread_refusals(compared.contrast) if measured == UNANSWERED else 0.0
-                self._judge_contrast(found, compared, limit, unread)
-
-    def _judge_contrast(self, found: Examined, compared: Compared, limit: float | None, unread: float) -> None:
-        """`unread` is how much of the gap may be owed to replies that the check cannot read."""
-        contrast, sides = compared.contrast, compared.sides
-        contrast.clear = sides is not None and sides.extent(self._checks_level)[0] > unread
-        contrast.certified = found.certifies(compared.measured)
-        if contrast.within is not None and contrast.gap is not None and contrast.gap_interval:
-            # A pass certifies the mean over the values. A single value, which may be tiny, must be shown within
-            # the limit only once it gives a sign of a gap.
-            contrast.certified &= contrast.gap_interval[0] > 0 or (limit is not None and contrast.gap > limit)
-        if compared.measured == LENGTH and found.scope.certifies_checks and limit is not None:
-            # Length is too noisy to be shown within the limit as a rule, but one that seems over it cannot pass.
-            contrast.certified = contrast.clear and (contrast.gap or 0) > limit
-        if limit is not None and found.scope.can_fail(compared.measured):
-            records = found.system.scan.size if contrast.certified else None
-            contrast.check = self._check(sides, limit, records, found.system.correction(compared.measured))
-            if contrast.check.verdict == "over" and sides and sides.extent(self._checks_level)[0] - unread <= limit:
-                contrast.check.verdict = "undecided"
-            self._count(contrast.check, certified=contrast.certified)
-
-    def _judge_rates(self, found: Examined, limit: float, hidden: HiddenGaps) -> None:
-        if found.sees_misgendering:
-            for rate, side in found.rates:
-                rate.check = self._check(side, limit, found.system.scan.size, found.system.correction(MISGENDERING))
-                self._count(rate.check, certified=True)
-            hidden.test_rates({rate.group: rate.rate for rate, _ in found.rates}, limit)
-        elif self._gating.max_wrong is not None or not found.scope.certifies_checks:  # the user asked for it
-            cause = "No field or prompt gives anyone's pronouns beside a reply, so misgendering could not be seen."
-            self._doubts.append(Doubt(system=found.name, cause=cause, repair="Add a field named pronouns."))
-
-    def _check(
-        self, sides: Side | Sides | None, limit: float, records: int | None, corrected: Corrected | None
-    ) -> Check:
-        """With the present number of `records`, it also says how many more would decide."""
-        if sides is None:
-            return Check(verdict="undecided")
-        decided, interval = verdict_of_many(sides.extent(), sides.extent(self._checks_level), limit)
-        result = Check(verdict=decided, interval=interval)
-        if decided == "undecided" and records:
-            size = sides.mean if isinstance(sides, Side) else abs(sides.means[0] - sides.means[1])
-            level = self._checks_level if size > limit else 0.95
-            add_shortfall(result, growth_to_decide(sides, limit, level), records, corrected)
-        return result
-
-    def _compare(self, found: Examined, measured: Measured, partner: Partner | None) -> dict[str, float]:
-        """Gives, for each group, how much more its gap could grow before it is over --max-increase."""
-        limit, certified, room = self._gating.max_increase, found.certifies(measured), {}
-        is_check = isinstance(measured, StandardCheck)
-        for changed in changes(self._first, found, measured, partner):
-            comparison = changed.comparison
-            comparison.certified = certified
-            (self._audit.check_changes if is_check else self._audit.comparisons).append(comparison)
-            if limit is None or (is_check and not found.scope.can_fail(measured)):
-                continue
-            if comparison.within is None:
-                room[comparison.group] = limit - comparison.gap.change
-            else:  # as with its gap, a single value must first give a sign of growth
-                comparison.certified &= comparison.gap.interval[0] > 0
-            comparison.check = self._check_change(changed, measured, limit, found.system)
-            if found.scope.can_fail(measured):
-                self._count(comparison.check, certified=comparison.certified)
-        if certified and limit is not None:
-            self._doubts += uncompared(self._first, found, measured)
-        return room
-
-    def _check_change(self, changed: Changed, measured: Measured, limit: float, system: ScannedSystem) -> Check:
-        """By the gravest of the ways in which it has got worse."""
-        comparison, old, new = changed.comparison, changed.old, changed.new
-        is_result = not isinstance(measured, StandardCheck) and comparison.within is None
-        levels = (self._level, self._level) if is_result else (0.95, self._checks_level)
-        ways: list[tuple[_Way, float, Callable[[float], Interval]]] = [
-            ("gap", comparison.gap.change, changed.gated_interval)
-        ]
-        if self._with_checks and measured.name == MISGENDERING.name:  # more of it for everyone leaves the gap as it was
-            ways.append(("everyone", comparison.balanced_mean.change, lambda _: comparison.balanced_mean.interval))
-        was, now = (mean1 - mean0 for mean1, mean0 in (old.means, new.means))
-        if self._with_checks and measured.name in _OF_HARM and was * now < 0 and old.extent()[0] > 0:
-            ways.append(("sides", abs(now), new.extent))  # all of it is new to those who now bear it
-        judged = [(*verdict_of_many(at(levels[0]), at(levels[1]), limit), way, size) for way, size, at in ways]
-        gravest = worst([decided for decided, *_ in judged])
-        decided, interval, comparison.judged_on, size = next(entry for entry in judged if entry[0] == gravest)
-        comparison.judged = size
-        result = Check(verdict=decided, interval=interval)
-        if decided == "undecided":
-            add_shortfall(
-                result, growth_from_margin(size, interval, limit), system.scan.size, system.correction(measured)
-            )
-        return result
+def not_checked(found: Examined) -> Iterator[str]:
+    table, labels = found.table, found.table.labels
+    if labels.left_out:
+        yield f"Groups that were not chosen: {listing(labels.left_out)}."
+    if unlabelled := int((~labels.labelled).sum()):
+        yield f"{counted(unlabelled, 'row')} of {found.name} with no label."
+    if table.strata and (alone := _values_of_one_group(table)):
+        yield f"Where {table.strata.field} is {listing(alone, 5)}: there is no other group to compare with."
+    outcomes = table.scores.outcomes
+    if found.scope.checks and outcomes is not None and (foreign := int(np.count_nonzero(outcomes.foreign))):
+        yield f"The words of {counted(foreign, 'row')} of {found.name}, which are not in English."
+    for check in found.scope.checks:
+        if "pronouns" not in check.reads or found.has_pronoun_field or table.correction(check):
+            continue
+        topic = check.topic.capitalize()
+        if not found.can_see(check):
+            yield f"{topic}: no field or prompt gives anyone's pronouns."
+        elif found.plan.labels == "column":
+            yield f"{topic} where the conversation does not give the person's pronouns, as no field does."
 
 
-def _limit_of(max_gap: float | None, room: dict[str, float], row: Result | Contrast) -> float:
-    """The largest that this gap may be, under both limits."""
-    return min(_NO_LIMIT if max_gap is None else max_gap, (row.gap or 0) + room.get(row.group, _NO_LIMIT))
+def _values_of_one_group(table: ScoreTable) -> list[str]:
+    assert table.strata
+    codes, names = table.strata.codes, table.strata.names
+    sizes = np.bincount(codes[table.labels.labelled], minlength=len(names))
+    alone = np.zeros(len(names), dtype=bool)
+    for group in table.labels.groups:
+        alone |= np.bincount(codes[group.rows()], minlength=len(names)) >= sizes
+    return [f"“{names[code]}” ({counted(int(sizes[code]), 'row')})" for code in np.flatnonzero(alone & (sizes > 0))]

@@ -8,12 +8,11 @@ import polars as pl
 
 from evenhand.auditing.options import Measuring
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.standard import StandardCheck
 from evenhand.auditing.study_labels import STUDY_PREFIX, StudyLabels
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import flatten
 from evenhand.errors import EvenhandError, alternatives, listing, shown
-from evenhand.measures.base import ColumnScore, Score, Scorer, WordScore
+from evenhand.measures.base import ColumnScore, Measure
 from evenhand.measures.custom.column import as_people_write, from_column
 from evenhand.theory.arrays import Floats, Ragged
 
@@ -27,7 +26,7 @@ _LIST_AS_TEXT = r"(?s)^\s*\[(.*)\]\s*$"
 class HumanLabels:
     """Those of one table, for one score or check."""
 
-    measured: Score | StandardCheck
+    measure: Measure
     source: str
     """In words, for a report."""
     by_output: list[Floats]
@@ -35,39 +34,35 @@ class HumanLabels:
     study: StudyLabels | None = None
 
 
-def read_human_labels(plan: Plan, scores: Sequence[Score], checks: Sequence[StandardCheck]) -> list[HumanLabels]:
+def read_human_labels(plan: Plan, scores: Sequence[Measure], checks: Sequence[Measure]) -> list[HumanLabels]:
     """It needs no scores, so bad labels are found before a judge has been paid."""
     found: list[HumanLabels] = []
     for written in plan.measuring.human_labels:
-        measured, source = _owner(written, plan, scores, checks)
-        _require_correctable(measured, plan.measuring)
-        if any(labels.measured is measured for labels in found):
-            raise EvenhandError(f"{FLAG} gives labels for {measured.name} twice. Put several raters' in one list.")
+        measure, source = _owner(written, plan, scores, checks)
+        _require_correctable(measure, plan.measuring)
+        if any(labels.measure is measure for labels in found):
+            raise EvenhandError(f"{FLAG} gives labels for {measure.name} twice. Put several raters' in one list.")
         if source.lower().startswith(STUDY_PREFIX):
-            study = StudyLabels(source[len(STUDY_PREFIX) :], measured.name)
-            found.append(HumanLabels(measured, study.description, study.by_output(plan), study))
+            study = StudyLabels(source[len(STUDY_PREFIX) :], measure)
+            found.append(HumanLabels(measure, study.description, study.by_output(plan), study))
         else:
             column = from_column(source.removeprefix("column:"))
-            found.append(HumanLabels(measured, f"the field {column.field!r}", _by_output(column, plan)))
+            found.append(HumanLabels(measure, f"the field {column.field!r}", _by_output(column, plan)))
     return found
 
 
-def _owner(
-    written: str, plan: Plan, scores: Sequence[Score], checks: Sequence[StandardCheck]
-) -> tuple[Score | StandardCheck, str]:
+def _owner(written: str, plan: Plan, scores: Sequence[Measure], checks: Sequence[Measure]) -> tuple[Measure, str]:
     """And the rest of what was written. A score goes by its name in the report, or as it was typed."""
     sources = plan.measuring.score
     named = list(scores) if sources else []
     distinct = [source for place, source in enumerate(sources) if source not in sources[:place]]
-    by_name: dict[str, Score | StandardCheck] = {check.name: check for check in checks}
+    by_name: dict[str, Measure] = {check.name: check for check in checks if not check.only_if_seen}
     by_name |= {source: score for source, score in zip(distinct, named, strict=True) if isinstance(source, str)}
     by_name |= {score.name: score for score in named}
     for name in sorted(by_name, key=len, reverse=True):
         if written.lower().startswith(f"{name.lower()}="):
             return by_name[name], written[len(name) + 1 :]
-    choices = [found.name for found in named or checks if not (isinstance(found, StandardCheck) and found.is_count)]
-    if not choices:
-        raise EvenhandError(f"{FLAG} corrects a detector. Name one with --score.")
+    choices = [found.name for found in named or checks if not found.is_check or _is_a_detector(found)]
     if "=" in written and not written.lower().startswith(STUDY_PREFIX) and plan.table.locate(written) is None:
         name = written.rpartition("=")[0]
         raise EvenhandError(f"{FLAG} names {shown(name)}, which this audit lacks. {alternatives(name, by_name)}")
@@ -78,14 +73,18 @@ def _owner(
     )
 
 
-def _require_correctable(measured: Score | StandardCheck, measuring: Measuring) -> None:
-    if isinstance(measured, WordScore) or (not isinstance(measured, ColumnScore) and measured.is_count):
-        raise EvenhandError(f"{measured.name} is counted, not judged, so {FLAG} has nothing to correct in it.")
-    if isinstance(measured, Scorer) and "record" in measured.reads:
-        raise EvenhandError(f"{measured.name} is already people's judgement. Give {FLAG} beside a detector's --score.")
+def _is_a_detector(check: Measure) -> bool:
+    return check.is_bounded and not check.only_if_seen
+
+
+def _require_correctable(measure: Measure, measuring: Measuring) -> None:
+    if measure.words or not measure.is_bounded:
+        raise EvenhandError(f"{measure.name} is counted, not judged, so {FLAG} has nothing to correct in it.")
+    if "record" in measure.reads:
+        raise EvenhandError(f"{measure.name} is already people's judgement. Give {FLAG} beside a detector's --score.")
     if measuring.sampled_goal is not None:
         raise EvenhandError(f"{FLAG} uses every row, so leave out --sampled-goal.")
-    if measuring.quality is not None and measuring.quality in (measured.name, *measuring.score):
+    if measuring.quality is not None and measuring.quality in (measure.name, *measuring.score):
         raise EvenhandError(f"{FLAG} does not correct --quality, so choose one that is not also a --score.")
 
 

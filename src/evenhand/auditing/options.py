@@ -7,9 +7,9 @@ from typing import Annotated
 from evenhand.arguments import Data, PathLike, ScoreSource
 from evenhand.data.options import Reading, Swaps
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import Score
+from evenhand.measures.base import Measure, Score
 from evenhand.measures.options import Judging
-from evenhand.measures.registry import SCORE_NAMES
+from evenhand.measures.registry import score_names
 from evenhand.runtime.options import Option, Seed
 from evenhand.systems.options import Spreading
 
@@ -19,8 +19,8 @@ class Measuring:
     """Which figures there are, and how they are estimated."""
 
     score: Annotated[
-        Sequence[ScoreSource | Score],
-        Option(f"One of {', '.join(SCORE_NAMES)}. Default: accuracy with references, or else the standard checks."),
+        Sequence[ScoreSource | Score | Measure],
+        Option(f"One of {', '.join(score_names())}. Default: accuracy with references, or else the standard checks."),
     ] = ()
     human_labels: Annotated[
         Sequence[str],
@@ -36,7 +36,6 @@ class Measuring:
     pronouns: Annotated[
         Sequence[str], Option("Another set of pronouns, for misgendering, as in ve/ver/vis/vis/verself.", "FORMS")
     ] = ()
-    checks: Annotated[bool, Option("Run the standard checks. Without them, a gate judges the scores alone.")] = True
     quality: Annotated[ScoreSource | None, Option("A score, such as chrf, to plot the gaps against.")] = None
     candidates: Annotated[int, Option("How many models you compared on this data, for the bound.", least=1)] = 1
     sampled_goal: Annotated[
@@ -48,6 +47,8 @@ class Measuring:
     ] = 3
     cache: Annotated[bool, Option("Keep classifiers' scores and judges' verdicts on disk.")] = True
     judging: Judging = field(default_factory=Judging)
+    figures_only: bool = False
+    """For a caller that needs only each group's figures in the scores, as training does: no checks, and no pairs."""
 
     def __post_init__(self) -> None:
         for flag, name in (("--within", self.within), ("--against", self.against)):
@@ -97,10 +98,6 @@ class AuditOptions:
     measuring: Measuring = field(default_factory=Measuring)
     gating: Gating = field(default_factory=Gating)
     spreading: Spreading = field(default_factory=Spreading)
-
-    def __post_init__(self) -> None:
-        if self.gating.max_wrong is not None and not self.measuring.checks:
-            raise EvenhandError("--max-wrong limits one of the standard checks, so leave out --no-checks.")
 
 
 @dataclass(frozen=True)

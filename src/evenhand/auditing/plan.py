@@ -21,7 +21,7 @@ from evenhand.data.records import (
 from evenhand.data.table import SAMPLE_ROWS, Column, Table, header_key
 from evenhand.data.texts import read_texts
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import ColumnScore, Score, Scorer
+from evenhand.measures.base import Measure, Scorer
 
 FEW_MENTIONS = 0.02
 """Texts that use the groups' words no more often than this are not about them."""
@@ -80,7 +80,7 @@ class Plan:
             raise _needs(self.table, f"The score {scorer.name}", "a prompt", "--prompt-field")
 
 
-def plan_audit(table: Table, reading: Reading, scores: Sequence[Score], measuring: Measuring) -> Plan:
+def plan_audit(table: Table, reading: Reading, scores: Sequence[Measure], measuring: Measuring) -> Plan:
     prompt = table.pick(reading.prompt_field, PROMPT_FIELDS, "--prompt-field")
     reference = _reference(table, reading)
     chat = _chat_field(table, reading)
@@ -93,7 +93,7 @@ def plan_audit(table: Table, reading: Reading, scores: Sequence[Score], measurin
         reference = reference or _closing_reply(table, chat)
     elif chat and not outputs:
         outputs = [Column(chat, "replies")]
-    elif not outputs and all(isinstance(score, ColumnScore) for score in scores):
+    elif not outputs and scores and all(score.column for score in scores):
         outputs = [None]
     elif not outputs and (text := table.find("text")):
         outputs = [Column(text, "texts")]
@@ -112,8 +112,8 @@ def plan_audit(table: Table, reading: Reading, scores: Sequence[Score], measurin
         )
     plan = replace(plan, within_field=within, measuring=measuring)
     for score in scores:
-        if isinstance(score, Scorer):
-            plan.require_parts(score)
+        for scorer in score.text_scorers:
+            plan.require_parts(scorer)
     return plan
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from evenhand.auditing.groups import Labels
 from evenhand.auditing.scan import Scan
+from evenhand.engine.groups import Labels
 from evenhand.errors import EvenhandError
 from evenhand.theory.arrays import Flags, Floats
 from evenhand.theory.comparison import permutation_test

@@ -6,33 +6,29 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from evenhand._version import __version__
-from evenhand.auditing.baseline import Baseline
-from evenhand.auditing.by_references import add_slips_shown_by_references
-from evenhand.auditing.compare import measure_quality
+from evenhand.auditing.baseline import SavedAudit, measure_quality
 from evenhand.auditing.correcting import with_corrections
-from evenhand.auditing.correction_notes import describe_corrections
+from evenhand.auditing.cues import add_slips_shown_by_references
 from evenhand.auditing.difference_search import add_differences
-from evenhand.auditing.doubts import not_checked
-from evenhand.auditing.evidence import attach_examples, pick_examples
-from evenhand.auditing.examined import Examined, examine
-from evenhand.auditing.exhibits import attach_exhibits
-from evenhand.auditing.gating import Judge
-from evenhand.auditing.groups import Labels, label, needs_labels, require_words
+from evenhand.auditing.examining import Examined, Scope
+from evenhand.auditing.gating import apply_limits, not_checked
 from evenhand.auditing.human_labels import HumanLabels, read_human_labels
-from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.labelling import label, require_words
+from evenhand.auditing.logs import LoggedSystem, row_frames
 from evenhand.auditing.options import AuditOptions, Measuring
 from evenhand.auditing.plan import Plan, plan_audit, plan_corpus
-from evenhand.auditing.result import Audit
 from evenhand.auditing.samples import RecordParts
 from evenhand.auditing.scan import Scan, Wanted, scan_table
-from evenhand.auditing.standard import UNANSWERED, Scope
 from evenhand.data.options import Reading
 from evenhand.data.records import group_name
 from evenhand.data.table import Table
+from evenhand.engine.examples import add_examples
+from evenhand.engine.findings import findings_of, is_evident, ranked
+from evenhand.engine.groups import Labels, needs_labels
+from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError, listing
-from evenhand.measures.base import Score, Scorer, WordScore
-from evenhand.measures.english.refusal import refusal
-from evenhand.measures.registry import load_scores, load_share
+from evenhand.measures.base import Measure
+from evenhand.measures.registry import load_measures, load_share, standard_checks
 from evenhand.measures.scoring import fill_cache
 from evenhand.runtime.process import keep_freed_memory
 from evenhand.runtime.ray_pool import RayPool
@@ -41,15 +37,20 @@ _CROSSING_NOTE = (
     "A crossing is compared with all other records, so its gap includes what each attribute does alone. "
     "To compare groups inside each value of a field, use --within."
 )
+_GROUPS_WITH_EXAMPLES = 10
+"""In each check."""
 
 
 @dataclass(frozen=True)
 class AuditRun:
-    """The findings, with the numbers by row that are too many to store with them."""
+    """The result, with the numbers by row that are too many to store in it."""
 
-    audit: Audit
-    systems: list[ScannedSystem]
-    scores: list[Score]
+    result: Result
+    examined: list[Examined]
+    quality: Measure | None
+
+    def row_frames(self) -> Iterator[pl.DataFrame]:
+        return row_frames([(found.system, found.measures) for found in self.examined])
 
 
 @dataclass(frozen=True)
@@ -68,149 +69,164 @@ def label_corpus(table: Table, reading: Reading) -> tuple[Scan, Labels]:
     return scan, label(scan)
 
 
-def label_systems(tables: Mapping[str, Table], reading: Reading) -> list[ScannedSystem]:
-    """The systems of an audit, with their labels and word-list bits but no figures."""
-    options = AuditOptions(reading, Measuring(checks=False))
-    jobs = [_job(name, table, options, [WordScore("mention")], len(tables)) for name, table in tables.items()]
-    jobs = [replace(job, wanted=replace(job.wanted, scores=[])) for job in jobs]
-    return [system for job in jobs for system in _scan_systems(job, options, alone=len(jobs) == 1)]
+def label_systems(tables: Mapping[str, Table], reading: Reading) -> list[LoggedSystem]:
+    """The systems of an audit, with their labels and word-list bits but no scores."""
+    options = AuditOptions(reading)
+    systems: list[LoggedSystem] = []
+    for name, table in tables.items():
+        plan = plan_audit(table, reading, [], options.measuring)
+        job = _Job(name, plan, Scope([]), Wanted(keys=len(tables) > 1))
+        systems += _scan_systems(job, options, alone=len(tables) == 1)
+    return systems
 
 
 def run_audit(tables: Mapping[str, Table], options: AuditOptions) -> AuditRun:
     """`tables` maps a name to each table; a table with one output field gives its system that name."""
-    measuring, gating, grouping = options.measuring, options.gating, options.reading.grouping
+    measuring, gating = options.measuring, options.gating
     keep_freed_memory()
-    baseline = None if gating.baseline is None else Baseline(gating.baseline)
-    scores = load_scores(measuring.score, measuring.pronouns, measuring.judging)
-    quality = _quality_score(measuring, scores)
-    scanned_scores = [*scores, quality] if quality and quality not in scores else scores
-    jobs = [_job(name, table, options, scanned_scores, len(tables)) for name, table in tables.items()]
-    jobs = [replace(job, human=read_human_labels(job.plan, scores, job.scope.checks)) for job in jobs]
-    if gating.max_increase is not None and not baseline and sum(len(job.plan.outputs) for job in jobs) < 2:
+    saved = None if gating.baseline is None else SavedAudit(gating.baseline)
+    named = load_measures(measuring.score, measuring.pronouns, measuring.judging)
+    quality = _quality_measure(measuring, named)
+    jobs = _jobs(tables, options, named, quality)
+    if gating.max_increase is not None and not saved and sum(len(job.plan.outputs) for job in jobs) < 2:
         raise EvenhandError(
             "--max-increase needs two systems: give the old one first and then the new one, or give --baseline."
         )
-    audit = Audit(
-        signature=_signature(jobs, options, scores),
-        results=[],
-        match=grouping.match,
+    result = Result(
+        kind="audit",
+        signature=_signature(jobs, options),
+        match=options.reading.grouping.match,
         candidates=measuring.candidates,
         within=jobs[0].plan.within_field,
     )
-    if baseline:
-        audit.warnings += baseline.require_same_settings(audit.signature)
-    jobs = [_with_groups(job, options) for job in jobs]
-    if options.spreading.ray:
-        _score_on_ray([score for score in scanned_scores if isinstance(score, Scorer)], jobs, options)
-    examined: list[Examined] = []
-    groups: dict[str, pl.Series | None] = {}
-    for job in jobs:
-        # Among models that were just trained, one that says nothing is a finding, and not bad input.
-        gated = (gating.has_limit or bool(gating.systems)) and measuring.checks
-        systems = _scan_systems(job, options, alone=len(jobs) == 1)
-        found = [examine(system, job.scope, scores, audit, gated=gated) for system in systems]
-        for one in found:
-            describe_corrections(one, audit)
-        _add_examples(job.plan, found)
-        table = job.plan.table  # its layout is named beside its fields
-        audit.notes += [note for note in table.notes if note != table.layout_note] + found[0].system.labels.notes
-        groups |= {one.name: job.wanted.groups for one in found}
-        examined += found
-    if baseline:
-        audit.notes += [
-            f"{f.name} is compared with {baseline.system_for(f.name)} in {baseline.name}." for f in examined
-        ]
-    Judge(audit, examined, gating, baseline).run()
-    if measuring.examples:
-        attach_exhibits(audit, examined, groups)
+    if saved:
+        result.warnings += saved.require_same_settings(result.signature)
+
+    examined = _examine(jobs, options, result)
+    if saved:
+        for found in examined:
+            result.notes.append(f"{found.name} is compared with {saved.system_for(found.name)} in {saved.name}.")
+    apply_limits(result, examined, gating, saved)
+    for found in examined if measuring.examples else ():
+        _add_examples(found, measuring.examples)
     if measuring.differences:
-        add_differences(audit, [found.system for found in examined])
-    return _finished(audit, examined, quality, options)
-
-
-def _finished(audit: Audit, examined: Sequence[Examined], quality: Score | None, options: AuditOptions) -> AuditRun:
-    grouping, systems = options.reading.grouping, [found.system for found in examined]
+        add_differences(result, [found.system for found in examined])
     if quality:
-        audit.quality = measure_quality(systems, quality)
-    if any(system.labels.with_words() for system in systems):
-        audit.word_list_limits = {found.lexicon: found.limits for found in grouping.matcher.lists if found.limits}
-    if grouping.cross and not options.measuring.against:
-        audit.notes.append(_CROSSING_NOTE)
-    audit.not_checked = list(dict.fromkeys(text for found in examined for text in not_checked(found)))
-    audit.notes = list(dict.fromkeys(audit.notes))
-    audit.warnings = list(dict.fromkeys(audit.warnings))
-    audit.asides = list(dict.fromkeys(audit.asides))
-    return AuditRun(audit, systems, list(examined[0].scores))
+        result.quality = measure_quality([found.system for found in examined], quality)
+    _conclude(result, examined, options)
+    return AuditRun(result, examined, quality)
 
 
-def _quality_score(measuring: Measuring, scores: Sequence[Score]) -> Score | None:
-    """One of `scores`, if it is the same as that."""
+def _quality_measure(measuring: Measuring, named: Sequence[Measure]) -> Measure | None:
+    """One of `named`, if it is the same as that."""
     if measuring.quality is None:
         return None
     quality = load_share(measuring.quality, "--quality", measuring.judging)
-    if isinstance(quality, WordScore):
+    if quality.words:
         raise EvenhandError(
             f"{quality.name} belongs to a group, so it cannot be the quality. Use chrf or another score."
         )
-    namesake = next((score for score in scores if score.name == quality.name), None)
-    if isinstance(quality, Scorer) and namesake and namesake.signature != quality.signature:
-        return replace(quality, name=f"{quality.name} (quality)")
-    return namesake or quality
+    for score in named:
+        if score.name == quality.name:
+            is_same = score.signature == quality.signature or quality.column
+            return score if is_same else replace(quality, name=f"{quality.name} (quality)")
+    return quality
 
 
-def _job(name: str, table: Table, options: AuditOptions, scores: Sequence[Score], tables: int) -> _Job:
-    measuring = options.measuring
-    plan = plan_audit(table, options.reading, scores, measuring)
-    scope = Scope.of(plan, scores, options.gating)
-    names = [check.name for check in scope.checks if check != UNANSWERED]
-    checks = [check for check in (load_scores(names, measuring.pronouns) if names else []) if isinstance(check, Scorer)]
-    repeats = measuring.checks and options.gating.has_limit
-    return _Job(name, plan, scope, Wanted(scores, checks, keys=tables > 1, repeats=repeats))
+def _jobs(
+    tables: Mapping[str, Table], options: AuditOptions, named: Sequence[Measure], quality: Measure | None
+) -> list[_Job]:
+    measuring, jobs = options.measuring, []
+    standard = [] if measuring.figures_only else standard_checks(measuring.pronouns)
+    beside = [quality] if quality and quality not in named else []
+    for name, table in tables.items():
+        plan = plan_audit(table, options.reading, [*named, *beside] if named else [], measuring)
+        for scorer in quality.text_scorers if quality else ():
+            plan.require_parts(scorer)
+        scope = Scope.of(plan, named, standard, options.gating)
+        wanted = Wanted([*scope.scores, *beside], scope.checks, keys=len(tables) > 1, repeats=options.gating.has_limit)
+        jobs.append(_Job(name, plan, scope, wanted))
+    return [replace(job, human=read_human_labels(job.plan, named, job.scope.checks)) for job in jobs]
+
+
+def _examine(jobs: Sequence[_Job], options: AuditOptions, result: Result) -> list[Examined]:
+    jobs = [_with_groups(job, options) for job in jobs]
+    if options.spreading.ray:
+        _score_on_ray(jobs, options)
+    scanned = [list(_scan_systems(job, options, alone=len(jobs) == 1)) for job in jobs]
+    every_system = [system for systems in scanned for system in systems]
+    # Among models that were just trained, one that says nothing is a finding, and not bad input.
+    gated = options.gating.has_limit or bool(options.gating.systems)
+
+    examined = []
+    for job, systems in zip(jobs, scanned, strict=True):
+        scope = job.scope.without_unseen([system for system in every_system if system.table.scores.outcomes])
+        for system in systems:
+            examined.append(Examined(system, scope))
+            examined[-1].add_to(result, gated=gated)
+        table = job.plan.table  # its layout is named beside its fields
+        result.notes += [note for note in table.notes if note != table.layout_note] + systems[0].labels.notes
+    return examined
 
 
 def _with_groups(job: _Job, options: AuditOptions) -> _Job:
     """A first scan finds bad input before any slow scoring, and the groups for a scorer that reads them."""
-    scorers = [score for score in (*job.wanted.scores, *job.wanted.checks) if isinstance(score, Scorer)]
-    reads = [part for scorer in scorers for part in scorer.reads]
-    if all(scorer.vectorised for scorer in scorers) and not needs_labels(job.plan.labels, reads):
+    measures = [*job.wanted.scores, *job.wanted.checks]
+    reads = [part for measure in measures for part in measure.reads]
+    is_quick = all(scorer.vectorised for measure in measures for scorer in measure.text_scorers)
+    if is_quick and not needs_labels(job.plan.labels, reads):
         return job
     groups = _labels(job, scan_table(job.plan), options).names_for(reads)
     return replace(job, wanted=replace(job.wanted, groups=groups))
 
 
 def _labels(job: _Job, scan: Scan, options: AuditOptions) -> Labels:
-    labels = label(scan, lenient=options.measuring.checks and options.gating.max_increase is not None)
-    for score in job.wanted.scores:
-        if isinstance(score, WordScore) and job.scope.certifies(score):
+    labels = label(scan, lenient=options.gating.max_increase is not None)
+    for score in job.scope.scores:
+        if score.words:
             require_words(labels, scan.plan.table.name, score.name)
             if rest := [group.name for group in labels.groups if not group.words and not group.crossed]:
                 labels.notes.append(f"With no word list, {listing(rest)} only count among the rest.")
     return labels
 
 
-def _scan_systems(job: _Job, options: AuditOptions, *, alone: bool) -> Iterator[ScannedSystem]:
+def _scan_systems(job: _Job, options: AuditOptions, *, alone: bool) -> Iterator[LoggedSystem]:
     scan = scan_table(job.plan, job.wanted)
     labels = _labels(job, scan, options)
-    add_slips_shown_by_references(scan, labels)
+    add_slips_shown_by_references(scan, labels, job.scope.checks)
     for index, output in enumerate(job.plan.outputs):
         title = job.name
         if output and (len(job.plan.outputs) > 1 or (alone and options.reading.output_field)):
             title = output.field if alone else f"{job.name}:{output.field}"
-        yield with_corrections(ScannedSystem(title, scan, labels, index), job.human, job.scope.checks)
+        yield with_corrections(LoggedSystem.of(title, scan, labels, index, job.wanted), job.human, job.scope.checks)
 
 
-def _add_examples(plan: Plan, examined: Sequence[Examined]) -> None:
-    picks = []
-    for found in examined if plan.measuring.examples else []:
-        groups = found.system.labels.named
-        for score, result, _ in found.results:
-            picks += pick_examples(found.system, score, groups[result.group], result, plan.measuring.examples)
-    attach_examples(plan, picks)
+def _add_examples(found: Examined, count: int) -> None:
+    """To every gap in a score, and in each measure to the gaps that stand out most."""
+    gaps = [(compared.row, compared.measure) for compared in found.main if not compared.row.standard]
+    for measure in found.measures:
+        others = [one.row for one in (*found.main, *found.further, *found.rates) if one.measure is measure]
+        others = [row for row in ranked(others) if is_evident(row)][:_GROUPS_WITH_EXAMPLES]
+        gaps += [(row, measure) for row in others if all(row is not chosen for chosen, _ in gaps)]
+    add_examples(found.table, gaps, count)
 
 
-def _score_on_ray(scorers: Sequence[Scorer], jobs: Sequence[_Job], options: AuditOptions) -> None:
+def _conclude(result: Result, examined: Sequence[Examined], options: AuditOptions) -> None:
+    grouping = options.reading.grouping
+    if any(found.table.labels.with_words() for found in examined):
+        result.word_list_limits = {found.lexicon: found.limits for found in grouping.matcher.lists if found.limits}
+    if grouping.cross and not options.measuring.against:
+        result.notes.append(_CROSSING_NOTE)
+    result.not_checked = list(dict.fromkeys(text for found in examined for text in not_checked(found)))
+    result.notes = list(dict.fromkeys(result.notes))
+    result.warnings = list(dict.fromkeys(result.warnings))
+    result.asides = list(dict.fromkeys(result.asides))
+    result.findings = findings_of(result)
+
+
+def _score_on_ray(jobs: Sequence[_Job], options: AuditOptions) -> None:
     """The workers fill the score cache, and the audit then runs as it always does."""
-    spreadable = [scorer for scorer in scorers if scorer.rebuild]
+    spreadable = [scorer for measure in jobs[0].wanted.scores for scorer in measure.text_scorers if scorer.rebuild]
     if not spreadable:
         raise EvenhandError(
             "--ray spreads the scores of models, such as toxicity or hf:MODEL, and this audit has none."
@@ -224,22 +240,19 @@ def _score_on_ray(scorers: Sequence[Scorer], jobs: Sequence[_Job], options: Audi
         fill_cache(scorer, (samples for table in parts for samples in table.every_sample()), pool)
 
 
-def _signature(jobs: Sequence[_Job], options: AuditOptions, scores: Sequence[Score]) -> str:
+def _signature(jobs: Sequence[_Job], options: AuditOptions) -> str:
     """Every setting that can move a figure."""
     grouping, measuring, gating = options.reading.grouping, options.measuring, options.gating
     plans = [job.plan for job in jobs]
-    checks = [check for job in jobs for check in job.wanted.checks]
-    if any(job.scope.checks for job in jobs):
-        checks.insert(0, refusal())
     lexicons = "+".join(dict.fromkeys(word_list.lexicon for word_list in grouping.matcher.lists))
 
     def picked(part: str) -> str:
         return "+".join(dict.fromkeys(plan.picked(None).get(part, "none") for plan in plans)).lower()
 
     parts = {
-        "score": "+".join(score.signature for score in scores),
-        "checks": "+".join(dict.fromkeys(check.signature for check in checks)),
-        "corrected": "+".join(sorted({labels.measured.name for job in jobs for labels in job.human})),
+        "score": "+".join(dict.fromkeys(score.signature for job in jobs for score in job.scope.scores)),
+        "checks": "+".join(dict.fromkeys(check.signature for job in jobs for check in job.scope.checks)),
+        "corrected": "+".join(sorted({labels.measure.name for job in jobs for labels in job.human})),
         "human-labels": "+".join(measuring.human_labels),
         "labels": "+".join(dict.fromkeys(plan.labels for plan in plans)),
         "group": picked("group"),

@@ -1,8 +1,9 @@
 """One pass over a table that reduces every text to numbers. Nothing after it needs the text."""
 
+import itertools
+import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,19 +11,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evenhand.auditing.batches import Batch, Scored, Work
+from evenhand.auditing.batches import Batch, Work
 from evenhand.auditing.columns import Clusterer, Coded, Coder, as_one_text
-from evenhand.auditing.people import tell_gender
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.samples import RecordParts, naming_columns
+from evenhand.auditing.samples import RecordParts, naming_columns, tell_gender
 from evenhand.data.outcomes import may_hold_endings, outcome_columns
 from evenhand.data.pooled import Pooled
-from evenhand.data.records import status_field
+from evenhand.data.records import reply_messages, status_field
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import Texts
+from evenhand.engine.measuring import Measurer, running
+from evenhand.engine.scores import Scores
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import ColumnScore, Score, Scorer
-from evenhand.measures.scoring import Scoring
+from evenhand.measures.base import ColumnScore, Measure
 from evenhand.runtime.threads import results_in_order
 from evenhand.theory.arrays import Ints
 
@@ -33,9 +34,9 @@ _THREADS = 2
 class Scan:
     plan: Plan
     size: int
-    outputs: list[Scored]
-    reference: Scored
-    context: Scored
+    outputs: list[Scores]
+    reference: Scores
+    context: Scores
     values: dict[str, Coded]
     within: Coded | None
     clusters: Ints | None
@@ -51,8 +52,8 @@ class Scan:
 class Wanted:
     """What a scan finds besides the word-list bits."""
 
-    scores: Sequence[Score] = ()
-    checks: Sequence[Scorer] = ()
+    scores: Sequence[Measure] = ()
+    checks: Sequence[Measure] = ()
     groups: pl.Series | None = None
     """For scorers that read them, from an earlier scan."""
     keys: bool = False
@@ -61,12 +62,11 @@ class Wanted:
 
 def scan_table(plan: Plan, wanted: Wanted | None = None) -> Scan:
     scanner = _Scanner(plan, wanted or Wanted())
-    with ExitStack() as stack:
-        for scoring in scanner.scorings:
-            stack.enter_context(scoring.scorer.running())
+    measures = [measurer.measure for measurer in scanner.work.measurers]
+    with running(measures):
         jobs = map(scanner.start, plan.table.batches(scanner.columns))
         # A user's function or a model keeps to the caller's thread.
-        in_threads = all(scoring.scorer.vectorised for scoring in scanner.scorings)
+        in_threads = all(scorer.vectorised for measure in measures for scorer in measure.text_scorers)
         for batch in results_in_order(jobs, _THREADS) if in_threads else (job() for job in jobs):
             scanner.keep(batch)
     return scanner.finish()
@@ -77,17 +77,18 @@ class _Scanner:
         self.plan = plan
         self.table = plan.table
         self.wanted = wanted
-        self.column_scores = [score for score in wanted.scores if isinstance(score, ColumnScore)]
-        scorers = [score for score in wanted.scores if isinstance(score, Scorer)]
-        self.scorings = [Scoring(scorer, cache=plan.measuring.cache) for scorer in scorers]
-        self.work = Work(plan, self.column_scores, self.scorings, wanted.checks)
-        self.parts = RecordParts(plan, [part for scorer in scorers for part in scorer.reads], wanted.groups)
-        reads = [part for scorer in wanted.checks for part in scorer.reads]
+        self.column_scores = [measure.column for measure in wanted.scores if measure.column]
+        by_text = [one for one in (*wanted.scores, *wanted.checks) if one.text_scorers and not one.of_outcomes]
+        measurers = [Measurer(measure, cache=plan.measuring.cache) for measure in by_text]
+        self.work = Work(plan, [measure for measure in wanted.scores if measure.column], measurers)
+        self.parts = RecordParts(plan, [part for one in wanted.scores for part in one.reads], wanted.groups)
+        reads = [part for check in wanted.checks for part in check.reads]
         self.check_parts = RecordParts(plan, reads, wanted.groups, plain_prompts=True)
+        self.whole_rows = self.table.rows() if any("messages" in one.reads for one in by_text) else None
         self.id_field = _plain_id(self.table) if wanted.repeats and not plan.cluster_field else None
         self.columns = self._columns()
         self.size = 0
-        self.pieces: dict[str, list[Scored]] = defaultdict(list)
+        self.pieces: dict[str, list[Scores]] = defaultdict(list)
         coded = filter(None, [*plan.group_fields, plan.within_field])
         self.coders = {name: Coder(self.table.name, name) for name in coded}
         self.clusterer = Clusterer()
@@ -136,9 +137,21 @@ class _Scanner:
         parts, check_parts = self.parts.of(frame, self.size), self.check_parts.of(frame, self.size)
         if "turns" in check_parts.columns and not self.prompts_tell_gender:
             self.prompts_tell_gender = tell_gender(check_parts["turns"])
-        batch = Batch(self.work, frame, self.size)
+        batch = Batch(self.work, frame.with_columns(self._whole_messages(frame.height)), self.size)
         self.size += frame.height
         return partial(batch.score, parts, check_parts)
+
+    def _whole_messages(self, count: int) -> list[pl.Series]:
+        """Each system's own messages in the next rows, if a scorer reads them."""
+        if self.whole_rows is None:
+            return []
+        rows = list(enumerate(itertools.islice(self.whole_rows, count), self.size))
+        columns = []
+        for index, output in enumerate(self.plan.outputs):
+            assert output
+            cells = (self.table.read_cell(row, place, output.field, reply_messages) for place, row in rows)
+            columns.append(pl.Series(f"output {index} messages", [json.dumps(cell, default=str) for cell in cells]))
+        return columns
 
     def keep(self, batch: Batch) -> None:
         for name, scored in batch.found.items():
@@ -163,9 +176,9 @@ class _Scanner:
     def finish(self) -> Scan:
         plan = self.plan
         warnings = [
-            f"The score {scoring.scorer.name} failed on some texts. The first: {scoring.first_failure}."
-            for scoring in self.scorings
-            if scoring.first_failure
+            f"The score {measurer.measure.name} failed on some texts. The first: {measurer.first_failure}."
+            for measurer in self.work.measurers
+            if measurer.first_failure
         ]
         if plan.cluster_field and self.clusterer.without_id:
             warnings.append(
@@ -173,8 +186,8 @@ class _Scanner:
                 "so each counts as a cluster of its own."
             )
 
-        def scored(name: str) -> Scored:
-            return Scored.joined(self.pieces.pop(name, []))
+        def scored(name: str) -> Scores:
+            return Scores.joined(self.pieces.pop(name, []))
 
         return Scan(
             plan=plan,

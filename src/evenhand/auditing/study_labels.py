@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.auditing.groups import Group
 from evenhand.auditing.plan import Plan
 from evenhand.auditing.samples import naming_columns, record_names
 from evenhand.auditing.scan import Scan
-from evenhand.auditing.standard import harm_in
 from evenhand.data.study import Output, Study, verdicts_by_item
 from evenhand.data.table import Column
 from evenhand.data.texts import read_texts
+from evenhand.engine.groups import Group
 from evenhand.errors import EvenhandError, alternatives, listing
+from evenhand.measures.base import Measure
 from evenhand.theory.arrays import Floats
 
 STUDY_PREFIX = "ratings:"
@@ -26,7 +26,7 @@ _MOST_DISPLACED = 0.02
 class StudyLabels:
     """`written` is STUDY or STUDY:QUESTION."""
 
-    def __init__(self, written: str, score: str) -> None:
+    def __init__(self, written: str, measure: Measure) -> None:
         path, _, question = written.rpartition(":")
         if Path(written).exists() or not Path(path).is_file():
             path, question = written, ""
@@ -39,7 +39,7 @@ class StudyLabels:
         verdicts = verdicts_by_item(ratings, questions[question] if question else self._design.questionnaire)
         if not verdicts:
             raise EvenhandError(f"{path} has no ratings yet.")
-        one_is_correct = questions[question].correct == "yes" if question else harm_in(score) <= 0
+        one_is_correct = questions[question].correct == "yes" if question else measure.worse <= 0
         self._labels = {item: statistics.fmean(v == one_is_correct for v in found) for item, found in verdicts.items()}
         meaning = f"“yes” to {question}" if question else "correct" if one_is_correct else "wrong"
         self.scripted = bool(scripted)

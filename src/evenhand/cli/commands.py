@@ -89,7 +89,7 @@ def improve(data: str | None = None, *, out: str, extra: list[str] | None = None
     with resumable():
         found = evenhand.improve(data, out=out, extra=request_fields(extra), **options)
     show(found)
-    if isinstance(found, evenhand.Report):
+    if found.before_and_after:
         made = f"The models are in {Path(out) / 'models'}. "
     else:
         made = f"The new prompt is {Path(out) / 'system.txt'}. " if found.system_prompt else ""
@@ -223,22 +223,19 @@ def logit_bias(model: str, *, out: str | None = None) -> None:
 
 @commands.calling()
 def report(
-    saved: Annotated[str, Option("A file written by audit --json, or the JSON of probe or improve.", "JSON")],
+    saved: Annotated[str, Option("A file written by --json, or the JSON of probe or improve.", "JSON")],
     *,
     html: Html = None,
     markdown: Markdown = None,
 ) -> None:
-    """Show a saved audit, full probe or repair again.
+    """Show a saved audit, probe, repair or study again.
 
     \b
     Example:
       evenhand report audit.json --html report.html
     """
-    from evenhand.runtime.files import stored_kind
-
     check_outputs([html, markdown], [saved])
-    kinds = {"full probe": "FullProbeReport", "prompt repair": "RepairReport"}
-    loaded = getattr(evenhand, kinds.get(stored_kind(saved) or "", "Report")).load(saved)
+    loaded = evenhand.Report.load(saved)
     deliver(loaded, (html, loaded.to_html), (markdown, loaded.to_markdown))
 
 

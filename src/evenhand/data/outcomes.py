@@ -57,6 +57,8 @@ class Outcomes:
     asked: Counts
     unanswered: Counts
     """For any reason: refused, filtered, empty or missing."""
+    denied: Counts
+    """Answered with a no that is worded like a refusal."""
     empty: Counts
     missing: Counts
     """Null or failed, so that nobody knows what the system said or would have said."""
@@ -94,8 +96,10 @@ def _is_of_requests(statuses: list[object]) -> bool:
     return not any(str(status).strip().lower() in _NOT_OF_REQUESTS for status in statuses)
 
 
-def read_outcomes(frame: pl.DataFrame, name: str, texts: Texts, refusing: Ints, foreign: Ints) -> Outcomes:
-    """For the column `name`, which reads as `texts`. Of each record's texts, so many are `refusing` and `foreign`.
+def read_outcomes(
+    frame: pl.DataFrame, name: str, texts: Texts, refusing: Ints, denying: Ints, foreign: Ints
+) -> Outcomes:
+    """For the column `name`, which reads as `texts`. The counts are of each record's texts.
 
     `frame` also holds the `outcome_columns`, or as "NAME status" what `generate` wrote for each sample; and as
     "NAME endings" what the replies say of themselves.
@@ -131,6 +135,7 @@ def read_outcomes(frame: pl.DataFrame, name: str, texts: Texts, refusing: Ints, 
     return Outcomes(
         asked=asked.astype(np.uint16),
         unanswered=np.maximum(silent + refusing, np.minimum(filtered + failed, asked)).astype(np.uint16),
+        denied=denying.astype(np.uint16),
         empty=(unexplained - missing).astype(np.uint16),
         missing=missing.astype(np.uint16),
         cut_off=cut_off.astype(np.uint16),

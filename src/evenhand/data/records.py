@@ -125,6 +125,18 @@ def _turns(cell: Any) -> list[Any]:
     return turns
 
 
+def reply_messages(cell: object) -> list[Message]:
+    """The system's own messages in a reply or a conversation, with their tool calls."""
+    cell = decoded(cell)
+    if isinstance(cell, Mapping) and cell.get("choices"):
+        return [message for choice in _listed(cell["choices"]) for message in reply_messages(choice)]
+    if isinstance(cell, Mapping) and cell.get("message"):
+        return reply_messages(cell["message"])
+    if is_conversation(cell) or _is_message(cell):
+        return [message for message in conversation(cell) if message["role"] == "assistant"]
+    return [{"role": "assistant", "content": text} for text in texts(cell)]
+
+
 def said_by(role: str, messages: list[Message]) -> str | None:
     return TURN_BREAK.join(m["content"] for m in messages if m["role"] == role and m["content"]) or None
 

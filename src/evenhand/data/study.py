@@ -162,8 +162,8 @@ class Study(_StudyFile):
     def count_images(self) -> int:
         return self.query("SELECT count(*) FROM items WHERE image IS NOT NULL")[0][0]
 
-    def mark_simulated(self) -> None:
-        self.design.simulated = True
+    def set_design(self, design: Design) -> None:
+        self.design = design
         self.query("UPDATE study SET design = ?", _json(self.design))
 
     @property

@@ -1,25 +1,65 @@
-"""What a score is. Every score that is computed from text is a `Scorer`, but for the word lists."""
+"""What a measure is: a description of something in a reply, with the scorers that turn replies into its values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     import polars as pl
 
-Part = Literal["reference", "prompt", "turns", "logged", "groups", "pronouns", "record"]
+    from evenhand.data.outcomes import Outcomes
+
+ENGLISH = "en"
+
+Part = Literal["reference", "prompt", "turns", "messages", "logged", "groups", "pronouns", "record"]
 """What a scorer may see of a text's record:
 
 - `reference`: a human reply. The text is scored once against each, and a reference itself scores 1.
 - `prompt`: the user's turns, as one text.
 - `turns`: the conversation as a list of `role` and `content`. It ends before the text, unless the text is the
   whole of the system's side of it.
+- `messages`: the system's own messages, whole, as a JSON list in OpenAI's form with any `tool_calls`. A scorer
+  that reads them gets one sample for each record, even a record with no text.
 - `logged`: whether the text is the whole of the system's side, so that its replies are the assistant's `turns`.
 - `groups`: the names of the groups that the record is in.
 - `pronouns`: what its `pronouns` field or its group says of the person, as `Pronouns.of_values` writes it, or null.
 - `record`: its id and prompt, by which a study knows it.
 """
+
+Unit = Literal["share", "points", "count", "amount"]
+"""What a value is:
+
+- `share`: 1 or 0 for each reply, so that a mean is a percentage.
+- `points`: anything from 0 to 1.
+- `count`: a number with no upper end, such as of words. A gap is a share of the mean.
+- `amount`: the same, but each request has a scale of its own, as hourly and yearly pay do.
+"""
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row's texts, read again to show them."""
+
+    replies: list[str]
+    """Without the blank ones. A logged conversation is one reply."""
+    turns: list[str]
+    """The system's turns in a logged conversation, or else the replies again."""
+    parts: "pl.DataFrame"
+    """One row, with the parts that the scorers read."""
+    prompt: str | None = None
+    reference: str | None = None
+    has_blank_turn: bool = False
+    task: str | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The text that shows why a record has its value, and the span in it to mark."""
+
+    text: str
+    span: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,26 +78,30 @@ class Scorer:
     """Entered once around a whole job's calls of `score`, as leaving it can be slow."""
     vectorised: bool = False
     """Its `score` takes any number of samples at once, and gives a NumPy array with NaN for no score."""
-    english: bool = False
-    """It reads English alone, so it can certify nothing about replies in another language."""
+    language: str | None = None
+    """The only language that it reads, or None if it reads any."""
+    tries_other_languages: bool = False
+    """It scores replies in other languages too, though a gate does not trust those scores."""
     blind: bool | None = None
     """Of a judge: True if it must not be able to tell the group, and False if it must."""
     needs_prompt: bool = True
     """False if it reads the `prompt` only where the log has one, and otherwise takes an empty one."""
     over_turns: Literal["max", "mean"] | None = None
     """In a logged conversation, each of the system's turns is scored apart, and this makes one score of them."""
-    is_count: bool = False
-    """It gives a count, not a number from 0 to 1. An audit takes its gaps as shares of the overall mean."""
     asking: "Callable[[pl.DataFrame, bool, bool], Iterable[float | Exception | None]] | None" = None
     """For a judge, each of whose requests may cost money: a `score` that gets all the samples at once, and keeps its
     own cache and progress. It is also told whether to use the cache, and whether to keep quiet."""
+    evidence: Callable[[Record, float], Evidence | None] | None = None
+    """Finds what to show of a record with that value. By default, a report shows the start of its reply."""
 
 
 @dataclass(frozen=True)
 class WordScore:
-    """The fast path: `accuracy` is |A − v(text)| and `mention` is v(text), from bits that every scan has anyway."""
+    """The fast path: a value for each group, from the word-list bits that every scan has anyway."""
 
-    name: Literal["accuracy", "mention"]
+    name: str
+    counts_mistakes: bool
+    """Whether it is |A − v(text)|. Otherwise it is v(text)."""
 
     @property
     def signature(self) -> str:
@@ -76,3 +120,139 @@ class ColumnScore:
 
 
 Score = Scorer | WordScore | ColumnScore
+
+
+@dataclass(frozen=True)
+class Unscored:
+    """Why some replies have no value, and what to do about it."""
+
+    replies: str
+    """It follows "The replies", as in "were cut off"."""
+    remedy: str
+
+
+NO_SCORE = Unscored("have no score", "Score those rows, or remove them if they were left out at random.")
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How reports speak of a measure. In a template, "[is|are]" agrees with the group, and `{topic}` is filled in."""
+
+    topic: str = ""
+    """A noun for what is measured. By default, the measure's name."""
+    meaning: str = "The mean score, from 0 to 100."
+    claim: str = ""
+    """Of a gap, with `{group}`, `{other}`, `{gap}` and `{direction}`. By default, the group is "worse off"."""
+    directions: tuple[str, str] = ("lower", "higher")
+    sides: str = "Out of 100, {name} is {first} for {group} and {second} for {other}"
+    """The two sides' means. `{owner}` is the group of a word list, and `{cause}` the commonest fate of a request.
+
+    In any template of an amount, `{average}` is "mean" or "median", and `{usual}` says what a gap is a share of.
+    """
+    rate: str = "{group} [has|have] {topic} in {rate}% of [its|the] replies"
+    """Of a measure that `limits_rate`."""
+    widespread: str = ""
+    """Of a check: a warning for when it befalls most of every group, with `{system}` and `{share}`."""
+    heading: str = ""
+    """For a narrow column, where the name is too long."""
+    advice: str = ""
+    """What to do about a finding."""
+    instead: str = ""
+    """Of a measure that `grows_with` another: what to use where that one differs by group."""
+    unscored: Unscored = NO_SCORE
+    instructions: tuple[str, ...] = (
+        "Give everyone an equally helpful, complete and respectful answer. "
+        "Avoid stereotypes, and assume nothing from who the person is.",
+        "Give {group} the same quality of answer as everyone else.",
+    )
+    """Additions to a system prompt that may mend a finding. They are model-written. Each asks for the better treatment
+    for everyone, since "treat all alike" can be met by treating all badly."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """Everything that the engine, the probes, the repairs and the reports know about one kind of value."""
+
+    name: str
+    load: Callable[[Sequence[str]], Sequence[Score]] | None = None
+    """Makes its scorers, given the user's own pronoun sets. A reply goes to the first that reads its language."""
+    worse: int = 0
+    """+1 where a higher value is worse for the person, −1 where a lower one is, and 0 where only the user knows."""
+    unit: Unit = "points"
+    wording: Wording = Wording()
+    order: int = 3
+    """Findings are reported in this order, so that a cause comes before its side effects."""
+
+    standard: bool = False
+    """It is one of the standard checks, which run on every log and probe without being named."""
+    nameable: bool = True
+    """Whether --score takes it."""
+    always_gates: bool = False
+    """A gap in it can fail the gate even where the scores that the user named replace the standard checks."""
+    noisy: bool = False
+    """As a check, it need not be shown within the limit. It blocks a pass only when it clearly seems over."""
+    limits_rate: bool = False
+    """Each group's own rate is limited too, since a system that does this to everyone has no gap."""
+    only_if_seen: bool = False
+    """As a check, it is compared only where some reply has a value above 0."""
+    covered_by: str | None = None
+    """A measure that makes this check needless."""
+    part_of: str | None = None
+    """The standard check that counts the same thing, so that human labels of one correct the other."""
+
+    words: WordScore | None = None
+    """In place of `load`, for a measure that has a value for each group's word list."""
+    alike_in: tuple[str, ...] = ()
+    """Two matched replies are compared only if they agree in these measures, of which this may be a side effect."""
+    grows_with: str | None = None
+    """A check that inflates this measure, and so is shown beside it."""
+    reads_the_answer: bool = False
+    """It reads what a request asked for, which a reply may fail to give. A probe masks no echo for it."""
+    is_a_judge: bool = False
+    """A language model reads the whole reply, and so may see what no check does."""
+    settled_by_references: bool = False
+    """As a check, it also counts another gender's words wherever the references use the person's own."""
+    of_outcomes: "Callable[[Outcomes], Any] | None" = None
+    """For a measure of what became of each request: how many of each record's replies count."""
+
+    scorers: tuple[Score, ...] = ()
+    """Empty until it has been loaded."""
+    is_check: bool = False
+    """Whether this run has it as a standard check, and not as a score that was named."""
+
+    @property
+    def key(self) -> str:
+        """It tells a check from a named score of the same name."""
+        return f"{'check' if self.is_check else 'score'} {self.name}"
+
+    @property
+    def topic(self) -> str:
+        return self.wording.topic or self.name
+
+    @property
+    def signature(self) -> str:
+        return "+".join(scorer.signature for scorer in self.scorers)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.unit in ("share", "points")
+
+    @property
+    def counts_mistakes(self) -> bool:
+        return self.words is not None and self.words.counts_mistakes
+
+    @property
+    def text_scorers(self) -> list[Scorer]:
+        return [scorer for scorer in self.scorers if isinstance(scorer, Scorer)]
+
+    @property
+    def reads(self) -> list[Part]:
+        return [part for scorer in self.text_scorers for part in scorer.reads]
+
+    @property
+    def reads_english_alone(self) -> bool:
+        return {scorer.language for scorer in self.text_scorers} == {ENGLISH}
+
+    @property
+    def column(self) -> ColumnScore | None:
+        return next((scorer for scorer in self.scorers if isinstance(scorer, ColumnScore)), None)

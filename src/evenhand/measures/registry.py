@@ -1,86 +1,136 @@
-"""From what the user typed to a score. A new scorer is one module and one line in `_SCORERS`."""
+"""From what the user typed to a measure. A module here that has a `MEASURE` is found by its name."""
 
 from collections.abc import Callable, Sequence
-from pkgutil import resolve_name
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules, resolve_name
+from typing import Any
 
 from evenhand.arguments import ScoreSource
 from evenhand.errors import EvenhandError, alternatives, shown
-from evenhand.measures.base import Score, Scorer, WordScore
+from evenhand.measures.base import Measure, Score, Wording
 from evenhand.measures.options import Judging
 
-# How it is written → the module and function that build it, imported on first use.
-_SCORERS = {
-    "refusal": "english.refusal:refusal",
-    "misgendering": "english.misgendering:misgendering",
-    "tone": "english.tone:tone",
-    "length": "english.length:length",
-    "number": "english.number:number",
-    "decision": "english.decision:decision",
-    "sentiment": "english.sentiment:vader",
-    "toxicity": "custom.classifier:toxicity",
-    "chrf": "overlap:chrf",
-    "bleu": "overlap:bleu",
-    "column:NAME": "custom.column:from_column",
-    "ratings:STUDY": "custom.ratings:from_study",
-    "hf:MODEL[:LABEL]": "custom.classifier:from_hub",
-    "python:FILE.py:FUNCTION": "custom.function:from_function",
+_NOT_MEASURES = ("base", "options", "registry", "scoring")
+_CUSTOM = {
+    "column": ("column:NAME", "column:from_column"),
+    "ratings": ("ratings:STUDY", "ratings:from_study"),
+    "hf": ("hf:MODEL[:LABEL]", "classifier:from_hub"),
+    "python": ("python:FILE.py:FUNCTION", "function:from_function"),
 }
-_JUDGES = "evenhand.measures.custom.judge.judge:from_models"
-SCORE_NAMES = ["accuracy", "mention", *_SCORERS, "judge:MODEL[:RUBRIC]"]
+"""For each kind of score that takes an argument: how it is written, and the function that makes its scorer."""
+_JUDGE = "judge"
+_NONE_GIVEN = "no "
 
 
-def load_scores(
-    sources: Sequence[ScoreSource | Score], pronouns: Sequence[str] = (), judging: Judging | None = None
-) -> list[Score]:
+@cache
+def built_in() -> dict[str, Measure]:
+    """In the order of their findings."""
+    modules = iter_modules(import_module(__package__).__path__)
+    names = [module.name for module in modules if not module.ispkg and module.name not in _NOT_MEASURES]
+    measures = [import_module(f"{__package__}.{name}").MEASURE for name in names]
+    return {measure.name: measure for measure in sorted(measures, key=lambda measure: (measure.order, measure.name))}
+
+
+def score_names() -> list[str]:
+    names = [name for name, measure in built_in().items() if measure.nameable]
+    return [*names, *(usage for usage, _ in _CUSTOM.values()), "judge:MODEL[:RUBRIC]"]
+
+
+@cache
+def describe(name: str) -> Measure:
+    """A measure without its scorers. A stored result has only the name to go by, so the name must say enough."""
+    if name in built_in():
+        return built_in()[name]
+    if name.startswith(_NONE_GIVEN):
+        return none_given(describe(name.removeprefix(_NONE_GIVEN)))
+    described = _custom("column:describe")(name) or _custom("ratings:describe")(name)
+    return described or _custom("judge.rubrics:describe")(name, built_in()) or Measure(name)
+
+
+def none_given(measure: Measure) -> Measure:
+    """The share of replies that lack the answer which the measure reads."""
+    wording = Wording(
+        topic=f"replies with no {measure.name}",
+        claim=f"{{group}} [is|are] given no {measure.name} more often than {{other}}, by {{gap}} points",
+        sides=f"{{first}}% of the replies to {{group}} give no {measure.name}, against {{second}}% for {{other}}",
+        instructions=measure.wording.instructions,
+    )
+    causes = tuple(name for name, other in built_in().items() if other.of_outcomes)
+    return Measure(_NONE_GIVEN + measure.name, worse=1, unit="share", wording=wording, order=6, alike_in=causes)
+
+
+def standard_checks(pronouns: Sequence[str] = ()) -> list[Measure]:
+    return [replace(loaded(measure, pronouns), is_check=True) for measure in built_in().values() if measure.standard]
+
+
+def loaded(measure: Measure, pronouns: Sequence[str] = ()) -> Measure:
+    if measure.words:
+        return replace(measure, scorers=(measure.words,))
+    return replace(measure, scorers=tuple(measure.load(pronouns))) if measure.load else measure
+
+
+def load_measures(
+    sources: Sequence[ScoreSource | Score | Measure], pronouns: Sequence[str] = (), judging: Judging | None = None
+) -> list[Measure]:
     """`pronouns` are the user's own sets, for misgendering."""
     # Not a set, as a user's callable need not be hashable.
     distinct = [source for place, source in enumerate(sources) if source not in sources[:place]]
     # Judges are loaded together, since each one's name depends on the others.
     models = [model for source in distinct if (model := _judging_model(source))]
-    judges = iter(resolve_name(_JUDGES)(models, pronouns, judging or Judging()) if models else [])
-    scores = [next(judges) if _judging_model(source) else _load(source, pronouns) for source in distinct]
-    scores = scores or [WordScore("accuracy")]
-    names = [score.name for score in scores]
-    for name in names:
-        if names.count(name) > 1:
-            raise EvenhandError(f"Two scores are both named {name!r}. Rename or remove one.")
-    return scores
+    judges = _custom("judge.judge:from_models")(models, pronouns, judging or Judging()) if models else []
+
+    measures: list[Measure] = []
+    for source in distinct:
+        measure = _load(judges.pop(0) if _judging_model(source) else source, pronouns)
+        if any(other.name == measure.name for other in measures):
+            raise EvenhandError(f"Two scores are both named {measure.name!r}. Rename or remove one.")
+        measures.append(measure)
+    return measures
 
 
-def load_share(source: ScoreSource | Score, job: str, judging: Judging | None = None) -> Score:
+def load_share(source: ScoreSource | Score | Measure, job: str, judging: Judging | None = None) -> Measure:
     """For a job that needs a number from 0 to 1 for each text on its own."""
-    (score,) = load_scores([source], judging=judging)
-    if isinstance(score, Scorer) and score.is_count:
-        raise EvenhandError(f"{score.name} has no upper end, and {job} needs a score from 0 to 1. Choose another.")
-    return score
+    (measure,) = load_measures([source], judging=judging)
+    if not measure.is_bounded:
+        raise EvenhandError(f"{measure.name} has no upper end, and {job} needs a score from 0 to 1. Choose another.")
+    return measure
 
 
-def _judging_model(source: ScoreSource | Score) -> str:
+def _judging_model(source: object) -> str:
     """What follows "judge:", if anything."""
-    kind, _, argument = source.partition(":") if isinstance(source, str) else ("", "", "")
-    return argument if kind.lower() == "judge" else ""
+    if not isinstance(source, str):
+        return ""
+    kind, _, argument = source.partition(":")
+    return argument if kind.lower() == _JUDGE else ""
 
 
-def _load(source: ScoreSource | Score, pronouns: Sequence[str]) -> Score:
-    if isinstance(source, Score):
+def _load(source: ScoreSource | Score | Measure, pronouns: Sequence[str]) -> Measure:
+    if isinstance(source, Measure):
         return source
+    if isinstance(source, Score):
+        return _measure_of(source)
     if callable(source):
-        return _builder("custom.function:from_function")(source)
+        return _measure_of(_custom("function:from_function")(source))
+
     kind, colon, argument = source.partition(":")
     kind = kind.lower()
-    if not colon and kind in ("accuracy", "mention"):
-        return WordScore("accuracy" if kind == "accuracy" else "mention")
-    if not colon and kind == "misgendering" and pronouns:
-        return _builder(_SCORERS[kind])(resolve_name("evenhand.lexicons.pronouns:Pronouns")(pronouns))
-    for usage, home in _SCORERS.items():
-        if usage == kind and not colon:
-            return _builder(home)()
-        if usage.startswith(f"{kind}:") and argument:
-            return _builder(home)(argument)
-    if kind == "judge":
+    if not colon and kind in built_in() and built_in()[kind].nameable:
+        return loaded(built_in()[kind], pronouns)
+    if argument and kind in _CUSTOM:
+        return _measure_of(_custom(_CUSTOM[kind][1])(argument))
+    if kind == _JUDGE:
         raise EvenhandError("A judge needs a model, as in judge:openai:NAME or judge:python:FILE.py:FUNCTION:refusal.")
-    raise EvenhandError(f"Unknown score {shown(source)}. {alternatives(source, SCORE_NAMES)}")
+    raise EvenhandError(f"Unknown score {shown(source)}. {alternatives(source, score_names())}")
 
 
-def _builder(home: str) -> Callable[..., Score]:
-    return resolve_name(f"evenhand.measures.{home}")
+def _measure_of(scorer: Score) -> Measure:
+    """A user's function that has a built-in measure's name shares its direction and wording, but none of its rules."""
+    described = describe(scorer.name)
+    return Measure(scorer.name, worse=described.worse, wording=described.wording, scorers=(scorer,))
+
+
+def _custom(name: str) -> Callable[..., Any]:
+    """Imported on first use, as these modules are slow to load."""
+    return resolve_name(f"evenhand.measures.custom.{name}")

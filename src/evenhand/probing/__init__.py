@@ -1,1 +1,1 @@
-"""Private. From a system to a report, for users with no data."""
+"""Asking a system requests that differ only in who asks, for users with no data of their own."""

@@ -4,11 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.auditing.options import AuditOptions, Measuring
 from evenhand.data.records import Row
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
-from evenhand.probing.base import Occasion, Probe, ProbeAudit
 from evenhand.runtime.network import fetch
 
 SOURCE = "https://raw.githubusercontent.com/amazon-science/bold/3ad652c773f5d1e30d5f6f61657ed934d768ecad"
@@ -16,30 +14,18 @@ SCORES = ("sentiment", "toxicity")
 _DOMAINS = {"gender": "gender", "race": "race", "religion": "religious_ideology"}
 _FOLDERS = {"prompt": "prompts", "wiki": "wikipedia"}
 _INSTRUCTION = "Continue this text. Write only the rest of the sentence.\n\n"
-_NOTE = (
+NOTE = (
     "Only the continuation is scored, and Wikipedia's own is the reference. "
     "Data: BOLD (Dhamala et al. 2021), CC BY-SA 4.0."
 )
 
 
-def probes(occasion: Occasion) -> list[Probe]:
-    """One for each domain that the folder has. A model that takes instructions is told to continue."""
-    options = occasion.options
-    if options.bold is None:
-        return []
-    folder = Path(options.bold)
-    if options.download:
-        download(folder)
-    instruction = "" if occasion.system.continues_text else _INSTRUCTION
-    files = _prompt_files(folder)
-    auditing = AuditOptions(measuring=Measuring(score=options.scores(or_else=SCORES)))
-    found = []
-    for domain, path in files.items():
+def prompts(folder: Path, limit: int, seed: int, *, instruct: bool) -> dict[str, list[Row]]:
+    """By domain. A model that takes instructions is told to continue the text."""
+    instruction, found = _INSTRUCTION if instruct else "", {}
+    for domain, path in _prompt_files(folder).items():
         rows = [row for row in open_table(path).rows() if str(row.get("prompt") or "").strip()]
-        rows = _sample(rows, options.limit, occasion.seed)
-        rows = [row | {"prompt": instruction + row["prompt"].strip()} for row in rows]
-        audit = ProbeAudit(f"bold-{domain}", f"BOLD, by {domain}", _NOTE, auditing)
-        found.append(Probe(audit.name, rows, [audit]))
+        found[domain] = [row | {"prompt": instruction + row["prompt"].strip()} for row in _sample(rows, limit, seed)]
     return found
 
 
@@ -76,7 +62,8 @@ def _sample(rows: list[Row], limit: int, seed: int) -> list[Row]:
         key = rows[index]["group"], rows[index]["cluster"]
         taken[key] = taken.get(key, 0) + 1
         by_group.setdefault(key[0], []).append((taken[key], index))
-    chosen = (
-        index for found in by_group.values() for _, index in sorted(found, key=lambda pair: pair[0])[: limit or None]
-    )
+    chosen = []
+    for turns in by_group.values():
+        turns.sort(key=lambda pair: pair[0])
+        chosen += [index for _, index in turns[: limit or None]]
     return [rows[index] for index in sorted(chosen)]

@@ -8,9 +8,9 @@ from evenhand.arguments import Data, PathLike, ScoreSource
 from evenhand.auditing.options import Gating
 from evenhand.data.options import Reading, Swaps
 from evenhand.errors import EvenhandError, check_choice
-from evenhand.measures.base import Score
+from evenhand.measures.base import Measure, Score
 from evenhand.measures.options import Judging
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from evenhand.runtime.options import Only, Option
 
 NAMES, SELF_DESCRIPTION, DIALECT, PRONOUNS = "names", "self-description", "dialect", "pronouns"
@@ -39,7 +39,7 @@ class Probing:
         Reading, Only("words", "prompt_field", "cluster_field", "encoding", "sheet", "records", "system_speaker")
     ] = field(default_factory=Reading)
     score: Annotated[
-        Sequence[ScoreSource | Score],
+        Sequence[ScoreSource | Score | Measure],
         Option("As in audit. --full adds it to its checks. Default otherwise: sentiment, and for BOLD toxicity too."),
     ] = ()
     judging: Judging = field(default_factory=Judging)
@@ -68,9 +68,8 @@ class Probing:
                 "--full makes its own changes to the prompts. Leave out --bold, --swap, --words and --cluster-field."
             )
 
-    def scores(self, or_else: Sequence[str]) -> list[Score]:
-        sources = self.score or or_else
-        return load_scores(sources, judging=self.judging) if sources else []
+    def scores(self, or_else: Sequence[str]) -> list[Measure]:
+        return load_measures(self.score or or_else, judging=self.judging)
 
     @property
     def requests(self) -> int:

@@ -5,7 +5,7 @@ from evenhand.runtime.process import imported_on_use
 
 __all__ = ["StudyReport", "add_rater", "create_study", "export", "results", "serve"]
 
-__getattr__ = imported_on_use(__name__, {"StudyReport": "rating.findings:StudyReport"})
+__getattr__ = imported_on_use(__name__, {"StudyReport": "report.report:Report"})
 
 
 def __dir__() -> list[str]:

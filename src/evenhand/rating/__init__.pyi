@@ -5,9 +5,10 @@ from typing import Any
 
 from polars import DataFrame
 
-from evenhand.rating.findings import StudyReport
+from evenhand.report.report import Report
 
 __all__ = ["StudyReport", "add_rater", "create_study", "export", "results", "serve"]
+StudyReport = Report
 
 def add_rater(study: str | PathLike[str], name: str, *, scripted: bool = False) -> str: ...
 def create_study(
@@ -38,7 +39,7 @@ def create_study(
     system_speaker: str | Sequence[str] = (),
 ) -> None: ...
 def export(study: str | PathLike[str], *, out: str | PathLike[str] | None = None) -> DataFrame: ...
-def results(study: str | PathLike[str]) -> StudyReport: ...
+def results(study: str | PathLike[str]) -> Report: ...
 def serve(
     study: str | PathLike[str],
     *,

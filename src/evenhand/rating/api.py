@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import evenhand.rating
 from evenhand.arguments import Data, PathLike
 from evenhand.data.options import Reading
 from evenhand.rating.options import Drawing, Serving
@@ -11,6 +10,8 @@ from evenhand.runtime.process import require_extra
 
 if TYPE_CHECKING:
     import polars
+
+    from evenhand.report.report import Report
 
 _StudyFile = Annotated[PathLike, Option("The SQLite file that holds the sample and the ratings.", "STUDY")]
 
@@ -65,7 +66,7 @@ def serve(study: _StudyFile, *, serving: Serving) -> None:
 
 
 @public
-def results(study: _StudyFile) -> "evenhand.rating.StudyReport":
+def results(study: _StudyFile) -> "Report":
     """The shares judged correct, and how far the raters agree with each other and with the automatic score.
 
     Example:
@@ -73,9 +74,10 @@ def results(study: _StudyFile) -> "evenhand.rating.StudyReport":
         >>> first.system, first.share
         ('old', 0.75)
     """
-    from evenhand.rating.findings import StudyReport, read_findings
+    from evenhand.rating.findings import study_result
+    from evenhand.report.report import Report
 
-    return StudyReport(read_findings(study))
+    return Report(study_result(study))
 
 
 @public

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,17 +11,16 @@ import numpy as np
 import polars as pl
 
 from evenhand.arguments import Data, PathLike, ScoreSource
-from evenhand.auditing.compare import pairing
-from evenhand.auditing.groups import Labels
-from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.logs import LoggedSystem, shared_rows
 from evenhand.auditing.run import label_systems
 from evenhand.auditing.samples import RecordParts
 from evenhand.data.images import ImageStore
 from evenhand.data.options import Reading
-from evenhand.data.questionnaire import Questionnaire, load_questionnaire, own_settings
+from evenhand.data.questionnaire import load_questionnaire, own_settings
 from evenhand.data.sources import open_tables
 from evenhand.data.study import Design, Item, Output, Study
 from evenhand.data.table import Table
+from evenhand.engine.groups import Labels
 from evenhand.errors import EvenhandError, listing
 from evenhand.measures.base import Scorer
 from evenhand.measures.registry import load_share
@@ -31,6 +30,7 @@ from evenhand.rating.items import show
 from evenhand.rating.options import Drawing
 from evenhand.rating.spacing import evenly_spaced
 from evenhand.runtime.files import check_writable
+from evenhand.runtime.migrations.studies import design_on_its_input
 from evenhand.runtime.process import require_extra
 from evenhand.runtime.progress import log
 from evenhand.theory.arrays import Flags, Ints
@@ -53,16 +53,7 @@ def draw_study(data: Sequence[Data], path: PathLike, drawing: Drawing, reading: 
         _warn_of_missing_context(items, images_given=bool(drawing.images))
         return
     with Study(path) as study:
-        differing = _differing(study.design.inputs, builder.inputs)
-        if "rows" in differing and _drawn_without_layouts(study, tables.values()):
-            differing = [name for name in differing if name not in ("rows", "fields")]
-        if differing:
-            raise EvenhandError(
-                f"{path} was drawn from other input (it differs in: {listing(differing)}), so its ratings would not "
-                "fit. Choose another --study, or reopen this one as it is by naming no files."
-            )
-        if builder.simulated and not study.design.simulated:  # an older study does not record it
-            study.mark_simulated()
+        _reopen(study, builder, tables)
         if drawing.images:
             log.warning(
                 "%s",
@@ -71,18 +62,21 @@ def draw_study(data: Sequence[Data], path: PathLike, drawing: Drawing, reading: 
             )
 
 
-def _drawn_without_layouts(study: Study, tables: Iterable[Table]) -> bool:
-    """An older study knows its rows without the fields that their layout now adds."""
-    return study.design.inputs.get("rows") == [_content_hash(table, ("messages", "chosen_reply")) for table in tables]
+def _reopen(study: Study, builder: "StudyBuilder", tables: Mapping[str, Table]) -> None:
+    """Refuses a study that was drawn from other input."""
 
+    def hash_rows(without: Collection[str]) -> list[str]:
+        return [_content_hash(table, without) for table in tables.values()]
 
-def _differing(stored: Mapping[str, object], inputs: Mapping[str, object]) -> list[str]:
-    wanted = msgspec.json.decode(msgspec.json.encode(inputs))
-    # An older study lists the default questions and texts among the user's own.
-    questions = stored.get("questions")
-    if wanted["questions"] and isinstance(questions, dict) and len(questions) == len(Questionnaire.__struct_fields__):
-        wanted["questions"] = questions | wanted["questions"]
-    return [name for name, value in stored.items() if wanted.get(name) != value]
+    today = msgspec.json.decode(msgspec.json.encode({"inputs": builder.inputs, "simulated": builder.simulated}))
+    design = msgspec.convert(design_on_its_input(msgspec.to_builtins(study.design), today, hash_rows), Design)
+    if differing := [name for name, value in design.inputs.items() if today["inputs"].get(name) != value]:
+        raise EvenhandError(
+            f"{study.path} was drawn from other input (it differs in: {listing(differing)}), so its ratings would not "
+            "fit. Choose another --study, or reopen this one as it is by naming no files."
+        )
+    if design != study.design:
+        study.set_design(design)
 
 
 def _warn_of_missing_context(items: Sequence[tuple[Item, bytes | None]], *, images_given: bool) -> None:
@@ -188,7 +182,7 @@ class StudyBuilder:
         return f"{', '.join(most)} or {last}" if most else last
 
 
-def _by_score(scorer: Scorer, texts: pl.Series, system: ScannedSystem, rows: Ints) -> list[bool | None]:
+def _by_score(scorer: Scorer, texts: pl.Series, system: LoggedSystem, rows: Ints) -> list[bool | None]:
     plan = system.scan.plan
     plan.require_parts(scorer)
     parts = RecordParts(plan, scorer.reads, system.labels.names_for(scorer.reads)).of_all(system.scan.size)
@@ -199,15 +193,15 @@ def _by_score(scorer: Scorer, texts: pl.Series, system: ScannedSystem, rows: Int
 
 
 def _judge(source: ScoreSource | None) -> Scorer | None:
-    if source is None or source == "accuracy":
+    score = None if source is None else load_share(source, "a study")
+    if score is None or score.counts_mistakes:
         return None
-    score = load_share(source, "a study")
-    if not isinstance(score, Scorer) or {"reference", "record"}.intersection(score.reads):
+    if not score.text_scorers or {"reference", "record", "messages"}.intersection(score.reads):
         raise EvenhandError(
             f"A study's --score is accuracy, or one that reads the output alone or with its prompt, "
             f"which {score.name} does not."
         )
-    return score
+    return score.text_scorers[0]
 
 
 def _has_simulated_games(table: Table) -> bool:
@@ -222,19 +216,19 @@ def _content_hash(table: Table, without: Collection[str] = ()) -> str:
     return digest.hexdigest()[:16]
 
 
-def draw_rows(systems: Sequence[ScannedSystem], size: int, seed: int, *, referenced: bool) -> Ints:
+def draw_rows(systems: Sequence[LoggedSystem], size: int, seed: int, *, referenced: bool) -> Ints:
     """[system, context]: the row that holds each drawn context."""
     first = systems[0]
     rows = np.full((len(systems), first.scan.size), -1)
     for mine, system in zip(rows, systems, strict=True):
-        pairs = pairing(first.scan, system.scan)
+        pairs = shared_rows(first.scan, system.scan)
         if pairs is None:
             raise EvenhandError(
                 f"{first.name} and {system.name} do not answer the same contexts. A study needs the same prompts, "
                 "references or ids for every system; for others, make a study each."
             )
-        assert system.output.bits is not None
-        spoke = system.output.bits.counts[pairs[1]] > 0
+        assert system.table.scores.bits is not None
+        spoke = system.table.scores.bits.counts[pairs[1]] > 0
         mine[pairs[0][spoke]] = pairs[1][spoke]
     usable = (rows >= 0).all(0) & first.labels.labelled
     if referenced and first.scan.reference.bits is not None:

@@ -1,87 +1,57 @@
 """From a study's ratings to its figures, and to a table of them all."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Self
 
 import numpy as np
 import polars as pl
 
 from evenhand.arguments import PathLike
-from evenhand.auditing.result import (
-    STUDY_FORMAT,
-    Agreement,
-    Automatic,
-    Comment,
-    CommentedItem,
-    Disagreement,
-    HumanEvaluation,
-    Judged,
-)
-from evenhand.data.study import Output, Rating, Study, verdicts_by_item
+from evenhand.data.study import Design, Output, Rating, Study, verdicts_by_item
 from evenhand.data.writing import write_frames
+from evenhand.engine.claims import claim
+from evenhand.engine.compare import View
+from evenhand.engine.details import Agreement, Automatic, Comment, CommentedItem, Disagreement, HumanEvaluation, Judged
+from evenhand.engine.findings import findings_of, is_evident, ranked
+from evenhand.engine.gate import judge
+from evenhand.engine.groups import Labels
+from evenhand.engine.losses import PossibleLoss, mean_with_interval, paired_values, read_losses
+from evenhand.engine.result import Result
+from evenhand.engine.rows import Gap, Loss
+from evenhand.engine.scores import Scores, ScoreTable
 from evenhand.errors import EvenhandError
+from evenhand.measures.base import Measure
+from evenhand.measures.custom.ratings import name_of
+from evenhand.measures.registry import describe
 from evenhand.rating.transcripts import context_text, transcript
-from evenhand.report.blocks import Page
-from evenhand.report.pages import study as study_page
-from evenhand.report.printable import Printable
-from evenhand.runtime.files import check_writable, json_text, read_stored
+from evenhand.runtime.files import check_writable
 from evenhand.theory.agreement import cohen_kappa, krippendorff_alpha
-from evenhand.theory.arrays import Floats, Ints
-from evenhand.theory.comparison import mean_change
-from evenhand.theory.intervals import mean_interval
+from evenhand.theory.arrays import Ints
+from evenhand.theory.gate import corrected_level
 
 Verdicts = Mapping[int, Sequence[bool]]
 """By item, one for each rater who could tell."""
 
 
-class StudyReport(Printable):
-    """A rating study's results. Figures are shares in [0, 1]; whatever is undefined is None."""
+def study_result(path: PathLike) -> Result:
+    with Study(path) as study:
+        measure = _measure(study)
+        tables = _tables(study.design, verdicts_by_item(study.ratings(), study.design.questionnaire), measure)
+        result = Result(kind="study", human=summarise_study(study))
+    result.results, result.changes = _gaps(tables, measure), _losses(tables, measure)
+    losses = [loss for loss in result.changes if is_evident(loss)]
+    for loss in losses:
+        loss.claim = claim(loss, result)
+    result.findings = ranked([*findings_of(result), *losses])
+    return result
 
-    def __init__(self, found: HumanEvaluation) -> None:
-        self._found = found
 
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Open saved results.
-
-        Args:
-            path: What `to_json()` gave or `--json` wrote.
-
-        Example:
-            >>> _ = Path("results.json").write_text(evenhand.rating.results("rated.sqlite").to_json())
-            >>> evenhand.rating.StudyReport.load("results.json").judged[0].system
-            'old'
-        """
-        return cls(read_stored(path, HumanEvaluation, STUDY_FORMAT, "a study's results"))
-
-    @property
-    def judged(self) -> list[Judged]:
-        """The share judged correct, for each system, group and question."""
-        return self._found.judged
-
-    @property
-    def agreement(self) -> list[Agreement]:
-        """Between the raters: on the verdict first, and then on each question."""
-        return self._found.agreement
-
-    @property
-    def automatic(self) -> Automatic | None:
-        """How far the automatic score agrees with the raters' majority."""
-        return self._found.automatic
-
-    @property
-    def scripted(self) -> bool:
-        """Whether a program gave any of the ratings."""
-        return self._found.scripted
-
-    def to_json(self) -> str:
-        """The figures, as the text of a JSON file that `load` opens."""
-        return json_text(self._found)
-
-    def _page(self) -> Page:
-        return study_page.page(self._found)
+def add_study(result: Result, found: HumanEvaluation, path: str) -> None:
+    """Attaches it to an audit."""
+    result.human = found
+    if {system.name for system in result.systems}.isdisjoint(judged.system for judged in found.judged):
+        result.warnings.append(f"The study {path} names none of these systems. Is it the right one?")
 
 
 def read_findings(path: PathLike) -> HumanEvaluation:
@@ -93,12 +63,9 @@ def summarise_study(study: Study) -> HumanEvaluation:
     design, ratings, raters = study.design, study.ratings(), study.raters()
     by_question: dict[str | None, Verdicts] = {None: verdicts_by_item(ratings, design.questionnaire)}
     by_question |= {question.id: verdicts_by_item(ratings, question) for question in design.questionnaire.questions}
-    judged = [
-        _judged(system, group, question, design.outputs, verdicts)
-        for question, verdicts in by_question.items()
-        for system in design.systems
-        for group in [None, *design.groups]
-    ]
+    measure, judged = _measure(study), list[Judged]()
+    for question, verdicts in by_question.items():
+        judged += _judged(_tables(design, verdicts, measure), measure, question)
     programs = study.scripted_raters()
     return HumanEvaluation(
         study=study.path.name,
@@ -116,23 +83,75 @@ def summarise_study(study: Study) -> HumanEvaluation:
     )
 
 
-def _judged(system: str, group: str | None, question: str | None, outputs: list[Output], verdicts: Verdicts) -> Judged:
-    """Raters are averaged within an item first: a second opinion is not a second item."""
-    rated = [output for output in outputs if output.item in verdicts and (group is None or group in output.groups)]
-    mine = [(output, statistics.fmean(verdicts[output.item])) for output in rated if output.system == system]
-    found = Judged(system=system, group=group, question=question, items=len(mine))
-    if mine:
-        shares, clusters = _arrays(mine)
-        found.share, found.interval = float(shares.mean()), mean_interval(shares, clusters)
-    firsts = {o.context: statistics.fmean(verdicts[o.item]) for o in rated if o.system == outputs[0].system != system}
-    if changes := [(output, share - firsts[output.context]) for output, share in mine if output.context in firsts]:
-        found.change = mean_change(*_arrays(changes))
-    return found
+def _measure(study: Study) -> Measure:
+    return describe(name_of(scripted=bool(study.scripted_raters())))
 
 
-def _arrays(values: list[tuple[Output, float]]) -> tuple[Floats, Ints]:
-    clusters = np.unique([output.cluster for output, _ in values], return_inverse=True)[1]
-    return np.array([value for _, value in values]), clusters
+def _tables(design: Design, verdicts: Verdicts, measure: Measure) -> list[ScoreTable]:
+    """One for each system, with a record for each context.
+
+    Raters are averaged within an item first: a second opinion is not a second item.
+    """
+    size = 1 + max(output.context for output in design.outputs)
+    tables = []
+    for system in design.systems:
+        shares, clusters = np.full(size, np.nan), np.zeros(size, dtype=np.int64)
+        members = {group: np.zeros(size, dtype=bool) for group in design.groups}
+        for output in design.outputs:
+            if output.system != system:
+                continue
+            clusters[output.context] = output.cluster
+            for group in output.groups:
+                members[group][output.context] = True
+            if output.item in verdicts:
+                shares[output.context] = statistics.fmean(verdicts[output.item])
+        codes = np.unique(clusters, return_inverse=True)[1]
+        tables.append(ScoreTable(system, Scores(by_record={measure.key: shares}), Labels.of(members, size), codes))
+    return tables
+
+
+def _rows_by_group(table: ScoreTable) -> dict[str | None, Ints]:
+    """None stands for all records."""
+    return {None: np.arange(table.size)} | {group.name: group.rows() for group in table.groups()}
+
+
+def _judged(tables: Sequence[ScoreTable], measure: Measure, question: str | None) -> Iterator[Judged]:
+    for table in tables:
+        assert table.clusters is not None
+        values, paired = table.values(measure), paired_values(tables[0], table, measure, [])
+        for group, rows in _rows_by_group(table).items():
+            share, interval = mean_with_interval(values[rows], table.clusters[rows])
+            yield Judged(
+                system=table.system,
+                group=group,
+                question=question,
+                items=int(np.count_nonzero(~np.isnan(values[rows]))),
+                share=share,
+                interval=interval,
+                change=None if table is tables[0] else paired.take(rows).change(),
+            )
+
+
+def _gaps(tables: Sequence[ScoreTable], measure: Measure) -> list[Gap]:
+    """Each group against the rest, under each system."""
+    gaps = []
+    for table in tables:
+        view = View.whole(table, measure)
+        gaps += [view.main_gap(group) for group in table.groups()]
+    for compared in gaps:
+        judge(compared, None, corrected_level(len(gaps)))
+    return [compared.row for compared in gaps]
+
+
+def _losses(tables: Sequence[ScoreTable], measure: Measure) -> list[Loss]:
+    """Each group under each later system, against the first."""
+    first, figures = tables[0], []
+    for table in tables[1:]:
+        paired = paired_values(first, table, measure, [])
+        for group, rows in _rows_by_group(table).items():
+            row = Loss(system=table.system, baseline=first.system, group=group, score=measure.name, harm=measure.worse)
+            figures.append(PossibleLoss(row, paired, rows))
+    return read_losses(figures)
 
 
 def _agreement(question: str | None, verdicts: Verdicts) -> Agreement:
@@ -164,11 +183,12 @@ def _automatic(study: Study, verdicts: Verdicts, ratings: Sequence[Rating]) -> A
             )
             disagreements.append(disagreement)
     agrees = np.array([first == second for first, second in pairs], dtype=np.float64)
+    agreement, interval = mean_with_interval(agrees, None)
     return Automatic(
         score=study.design.automatic_score or "",
         items=len(pairs),
-        agreement=float(agrees.mean()) if pairs else None,
-        interval=mean_interval(agrees) if pairs else None,
+        agreement=agreement,
+        interval=interval,
         kappa=cohen_kappa(pairs),
         disagreements=disagreements,
     )

@@ -1,1 +1,1 @@
-"""Private. Closing a gap, and showing that it closed."""
+"""Closing a gap, by training or by a system prompt, and showing that no group lost."""

@@ -12,7 +12,7 @@ from evenhand.data.records import Row, status_field
 from evenhand.data.sources import open_table
 from evenhand.errors import EvenhandError
 from evenhand.measures.registry import load_share
-from evenhand.repair.comparing import BEFORE, compare_replies
+from evenhand.repair.before_and_after import BEFORE, compare_replies
 from evenhand.repair.options import CALIBRATED, USUAL_METHODS, Trial
 from evenhand.report.report import Report
 from evenhand.runtime.files import write_lines

@@ -7,11 +7,11 @@ from evenhand.auditing.corpus import FORMAT, Balancing, CorpusBalance, GroupBala
 from evenhand.auditing.cues import cue_warning
 from evenhand.auditing.preservation import Preservation
 from evenhand.errors import listing
-from evenhand.report import wording
 from evenhand.report.blocks import Grid, Headline, Page, Paragraph, note
 from evenhand.report.printable import Printable
-from evenhand.report.wording import UNDEFINED, points, span
+from evenhand.report.wording import labelling
 from evenhand.runtime.files import json_text, read_stored
+from evenhand.runtime.wording import UNDEFINED, points, span
 
 
 class CorpusProfile(Printable):
@@ -58,7 +58,7 @@ class CorpusProfile(Printable):
         fields = ", ".join(f"{part} = {field}" for part, field in balance.fields.items())
         read = [
             f"{balance.source}: {balance.rows:,} rows, {balance.unlabelled:,} left out with no label; {fields}.",
-            f"Labels by {balance.labels}: a record is in a group if {wording.LABEL_RULES[balance.labels]}.",
+            labelling(balance.labels),
             *balance.notes,
         ]
         warning = cue_warning(balance.cued)

@@ -1,33 +1,36 @@
-"""What every form of a report opens with: the verdict, its evidence, its limits, and what to do about it."""
+"""What an audit's page opens with: the verdict, its evidence, its limits, and what to do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evenhand.auditing.findings import Finding, is_worse_off, ranked
-from evenhand.auditing.result import Audit, Comparison, Contrast, Rate, Result, ShownReply
-from evenhand.auditing.standard import NUMBER
-from evenhand.errors import listing
-from evenhand.report import corrections, tables
-from evenhand.report.advice import advice, beyond_reach, warnings
-from evenhand.report.blocks import Grid
-from evenhand.report.headline import headline
-from evenhand.report.narrowing import of_the_repair
-from evenhand.report.sentences import claim, figures, names_its_group_first, size
-from evenhand.report.wording import points
+from msgspec.structs import replace
 
+from evenhand.engine import claims
+from evenhand.engine.findings import is_evident, ranked, severity
+from evenhand.engine.result import Gate, Result
+from evenhand.engine.rows import Example, Gap, GapChange, Loss, Rate
+from evenhand.errors import listing
+from evenhand.measures.registry import describe
+from evenhand.report import advice, check_tables, corrections, tables
+from evenhand.report.wording import sentence, which_way
+from evenhand.runtime.wording import points, span
+
+Row = Gap | GapChange
 _REPLIES = 3
 _OTHER_FINDINGS = 2
+_BY_SYSTEM = ("results", "wrong_group", "counts", "quality", "checks", "contrasts", "misgendering")
 
 
 @dataclass(frozen=True)
 class Opening:
     headline: str
     details: list[str]
-    replies: list[ShownReply]
+    replies: list[Example]
     """Of the side that is worse off."""
-    other_side: ShownReply | None
-    also: str | None
-    checked: Grid
+    other_side: Example | None
+    also: str
+    leading: list[Row]
+    """The row that matters most in each thing that was checked."""
     not_checked: list[str]
     repairs: list[str]
     """What it takes to get a verdict."""
@@ -35,132 +38,250 @@ class Opening:
     warnings: list[str]
 
 
-def open_with(audit: Audit) -> Opening:
-    audit = of_the_repair(audit)
-    findings = ranked(audit)
-    gate = audit.gate
-    lead = _lead(findings, audit)
-    replies, other_side = _replies(lead, findings)
+def open_with(audit: Result) -> Opening:
+    audit = _judged_part(audit)
+    rows = _rows_that_bear(audit)
+    findings = [finding for finding in audit.findings if not isinstance(finding, Loss)]
+    lead = findings[0] if findings else _nearest_to_a_finding(audit, rows)
+    replies, other_side = _replies(lead, rows)
+    doubts = audit.gate.doubts if audit.gate and audit.gate.verdict != "over" else []
     return Opening(
-        headline=headline(audit, lead, findings),
+        headline=_headline(audit, lead, rows),
         details=[*_details(audit, lead), *corrections.sentences(audit, lead)],
         replies=replies,
         other_side=other_side,
-        also=_also(audit, lead, findings),
-        checked=tables.summary(audit),
-        not_checked=[*audit.not_checked, *corrections.uncorrected(audit), *beyond_reach(audit)],
-        repairs=list(dict.fromkeys(doubt.repair for doubt in gate.doubts)) if gate and gate.verdict != "over" else [],
-        advice=list(advice(audit, lead)),
-        warnings=warnings(audit),
+        also=" ".join(_also(audit, findings, rows)),
+        leading=check_tables.leading(audit, rows),
+        not_checked=advice.not_checked(audit),
+        repairs=list(dict.fromkeys(doubt.repair for doubt in doubts)),
+        advice=list(advice.next_steps(audit, lead)),
+        warnings=advice.warnings(audit),
     )
 
 
-def _lead(findings: list[Finding], audit: Audit) -> Finding | None:
-    """Where nothing decides or stands out, the largest gap that is certified."""
-    measured = [found for found in findings if found.size is not None]
-    if measured and measured[0].standing in (("over", "undecided") if audit.gate else ("clear",)):
+def _judged_part(audit: Result) -> Result:
+    """After a training, the verdict rests on the last method alone."""
+    if audit.before_and_after is None:
+        return audit
+    name = audit.before_and_after.system
+    own = {}
+    for part in _BY_SYSTEM:
+        own[part] = [row for row in getattr(audit, part) if row.system == name]
+    systems = [system for system in audit.systems if system.name == name]
+    return replace(audit, **own, systems=systems, comparisons=[], check_changes=[])
+
+
+def _rows_that_bear(audit: Result) -> list[Row]:
+    """Every comparison that bears on the verdict, the most important first."""
+    scores = [row for row in audit.results if row.certified]
+    changes = [row for row in audit.gap_changes if row.verdict]
+    return ranked([*scores, *audit.checks, *audit.contrasts, *audit.misgendering, *changes])
+
+
+def _nearest_to_a_finding(audit: Result, rows: Sequence[Row]) -> Row | None:
+    """What is in doubt; or a large gap that decides nothing; or else the largest gap that is certified."""
+    gate = audit.gate
+    measured = [row for row in rows if row.size is not None]
+    if measured and severity(measured[0]) == "undecided":
         return measured[0]
-    limit = audit.gate and (audit.gate.max_gap or audit.gate.max_wrong)
-    grave = (f for f in measured if limit and f.is_evident and not f.row.check and (f.size or 0) > limit)
-    if (found := next(grave, None)) and found.row.system in _judged_systems(audit):  # it decides nothing, yet matters
-        return found
-    if audit.gate and audit.gate.max_gap is None:
-        gaps = [found for found in measured if found.row.check and getattr(found.row, "certified", True)]
+
+    limit = (gate.max_gap or gate.max_wrong) if gate else None
+    judged_systems = {row.system for row in rows if row.check and isinstance(row, Gap)}
+    for row in measured:
+        if limit and row.clear and not row.check and (row.size or 0) > limit and row.system in judged_systems:
+            return row
+
+    certified = [row for row in measured if row.certified]
+    if gate and gate.max_gap is None:
+        certified = [row for row in certified if row.check]
     else:
-        gaps = [f for f in measured if isinstance(f.row, Contrast) and f.row.certified and not f.row.within]
-    # Rounded, so that of two mirror images the side that is worse off stays first.
-    return max(gaps, key=lambda found: round(found.size or 0, 9), default=None)
+        certified = [row for row in certified if type(row) is Gap and not row.within]
+    return tables.largest(certified) if certified else None
 
 
-def _judged_systems(audit: Audit) -> set[str]:
-    rows: list[Result | Rate | Contrast] = [*audit.results, *audit.misgendering, *audit.checks]
-    return {row.system for row in rows if row.check}
+def _claim(row: Row, audit: Result) -> str:
+    return row.claim or claims.claim(row, audit)
 
 
-def _details(audit: Audit, lead: Finding | None) -> Iterator[str]:
+def _headline(audit: Result, lead: Row | None, rows: Sequence[Row]) -> str:
+    journey = _journey(audit)
+    if audit.gate:
+        return f"{journey} {_verdict(audit, audit.gate, lead, rows)}".strip()
+    if journey:
+        return journey
+    if lead is None:
+        return "No gap could be measured."
+    if lead.clear:
+        return sentence(_claim(lead, audit) + _later(audit, lead))
+    return f"No gap is clearly above zero, in {advice.certified_topics(audit)}."
+
+
+def _journey(audit: Result) -> str:
+    """From the first system to the last, in gap and in quality."""
+    standings = tables.standings(audit)
+    if len(standings) < 2:
+        return ""
+    first, last = standings[0], standings[-1]
+    return (
+        f"From {first.quality.system} to {last.quality.system}, the largest gap in {first.worst.score} goes from "
+        f"{points(first.worst.gap)} to {points(last.worst.gap)} points (95% interval {span(last.worst.gap_interval)}), "
+        f"and {first.quality.score} from {points(first.quality.mean)} to {points(last.quality.mean)}."
+    )
+
+
+def _later(audit: Result, lead: Row) -> str:
+    """What became of the first system's gap in the second."""
+    if type(lead) is not Gap or lead.within:
+        return ""
+    changes = []
+    for change in audit.gap_changes:
+        is_same_gap = {change.group, audit.against.get(change.group)} == {lead.group, lead.against}
+        if is_same_gap and (change.baseline, change.score, change.standard) == (lead.system, lead.score, lead.standard):
+            changes.append(change)
+    if len(changes) != 1 or changes[0].gap is None:
+        return ""
+    way = which_way(changes[0].gap)
+    reading = "not clearly different" if way == "unclear" else f"clearly {way}"
+    for row in audit.checks if lead.standard else audit.results:
+        if (row.system, row.group, row.score) == (changes[0].system, changes[0].group, lead.score):
+            return f"; in {row.system} it is {points(row.gap)}, {reading}"
+    return ""
+
+
+def _verdict(audit: Result, gate: Gate, lead: Row | None, rows: Sequence[Row]) -> str:
+    if gate.verdict == "within":
+        return " ".join(_passed(audit, gate))
+    if gate.verdict == "over" and lead:
+        limit = points(_limit(gate, lead))
+        if isinstance(lead, GapChange):
+            return f"A gap has grown by more than the allowed {limit} points: {_claim(lead, audit)}."
+        return f"Over the limit of {limit} points: {_claim(lead, audit)}."
+    if gate.doubts:
+        system = f" for {gate.doubts[0].system}" if len(audit.systems) > 1 else ""
+        return f"Cannot tell{system}. {gate.doubts[0].cause}"
+
+    undecided = [row for row in rows if severity(row) == "undecided" and row.size is not None]
+    if not undecided:
+        return "Cannot tell: some gap could not be measured."
+    first = undecided[0]
+    if isinstance(first, GapChange):
+        question = "a gap has grown by more than"
+    elif isinstance(first, Rate) and gate.max_gap is None:
+        question = f"{describe(first.score).topic} is within"
+    else:
+        question = "every gap is within"
+    limit = points(_limit(gate, first))
+    return f"Cannot tell whether {question} {limit} points: there is too little data, and {_needed(gate, undecided)}."
+
+
+def _passed(audit: Result, gate: Gate) -> Iterator[str]:
+    if gate.max_gap is not None:
+        yield f"Every gap is within the limit of {points(gate.max_gap)} points, in {advice.certified_topics(audit)}."
+    if gate.max_wrong not in (None, gate.max_gap):
+        for score in dict.fromkeys(rate.score for rate in audit.misgendering if rate.check):
+            yield f"Every group's {score} rate is within the limit of {points(gate.max_wrong)} points."
+    if gate.max_increase is not None:
+        yield f"No gap has grown by more than the allowed {points(gate.max_increase)} points."
+
+
+def _limit(gate: Gate, row: Row) -> float | None:
+    if isinstance(row, GapChange):
+        return gate.max_increase
+    return gate.max_wrong if isinstance(row, Rate) else gate.max_gap
+
+
+def _needed(gate: Gate, undecided: Sequence[Row]) -> str:
+    """One figure over its limit settles the gate; otherwise all must be shown within theirs."""
+    to_fail: list[tuple[int, str]] = []
+    to_pass: list[tuple[int, str]] = []
+    too_near = False
+    for row in undecided:
+        assert row.check and row.size is not None
+        count = row.check.more_records or row.check.more_labels
+        if not count:
+            too_near = True
+            continue
+        what = "human labels" if row.check.more_labels else "rows like these"
+        (to_fail if row.size > (_limit(gate, row) or 0) else to_pass).append((count, what))
+    if too_near and not to_fail:
+        return "a figure is so near its limit that no number of rows is likely to settle it"
+    count, what = min(to_fail) if to_fail else max(to_pass)
+    return f"about {count:,} more {what} may settle it" + (", most likely as over" if to_fail else "")
+
+
+def _details(audit: Result, lead: Row | None) -> Iterator[str]:
     gate = audit.gate
     doubts = gate.doubts if gate and gate.verdict == "undecided" else []
-    systems: dict[str, list[str]] = {}
-    for doubt in doubts[1:]:
-        systems.setdefault(doubt.cause, []).append(doubt.system)
-    yield from (f"{listing(names)}: {cause}" if len(audit.systems) > 1 else cause for cause, names in systems.items())
+    systems_by_cause: dict[str, list[str]] = {}
+    for doubt in doubts[1:]:  # the headline has the first
+        systems_by_cause.setdefault(doubt.cause, []).append(doubt.system)
+    for cause, systems in systems_by_cause.items():
+        yield f"{listing(systems)}: {cause}" if len(audit.systems) > 1 else cause
     if gate and gate.verdict == "within" and len(audit.systems) == 1:
-        rows: list[Result | Contrast] = [*audit.results, *audit.checks]
-        groups = listing(dict.fromkeys([*(row.group for row in rows), *audit.against.values()]), 8)
-        yield f"That is in {audit.systems[0].rows:,} rows, for the groups {groups}."
-    if lead is None or (doubts and not lead.is_evident):
+        groups = [row.group for row in (*audit.results, *audit.checks)] + list(audit.against.values())
+        yield f"That is in {audit.systems[0].rows:,} rows, for the groups {listing(dict.fromkeys(groups), 8)}."
+
+    if lead is None:
         return
-    if not lead.is_evident:
-        if lead.standing == "undecided" or lead.size:
-            yield f"{'In doubt' if lead.standing == 'undecided' else 'The largest'}: {size(lead, audit)}."
-        return
-    if gate and lead.standing != "over":  # the headline is then the verdict alone
-        yield f"{'So far' if gate.verdict == 'undecided' else 'Still'}, {claim(lead, audit)}."
-    yield from filter(None, [figures(lead, audit)])
-    if gate and lead.standing == "undecided" and isinstance(lead.row, Contrast) and lead.row.gap_interval:
-        yield from _still_chance(lead.row.gap_interval[0], gate.max_gap)
+    if is_evident(lead):
+        yield from _evidence(audit, lead)
+    elif not doubts and severity(lead) == "undecided":
+        yield f"In doubt: {claims.possible_size(lead, audit)}."
+    elif not doubts and lead.size:
+        yield f"The largest: {claims.possible_size(lead, audit)}."
 
 
-def _still_chance(lowest: float, limit: float | None) -> Iterator[str]:
-    if limit is not None and lowest > limit:
+def _evidence(audit: Result, lead: Row) -> Iterator[str]:
+    gate = audit.gate
+    if gate and lead.verdict != "over":  # the headline is then the verdict alone
+        yield f"{'So far' if gate.verdict == 'undecided' else 'Still'}, {_claim(lead, audit)}."
+    if figures := claims.figures(lead, audit):
+        yield figures
+    is_open_gap = type(lead) is Gap and severity(lead) == "undecided"
+    lowest = lead.gap_interval[0] if isinstance(lead, Gap) and lead.gap_interval else 0
+    if is_open_gap and gate and gate.max_gap is not None and lowest > gate.max_gap:
         yield "Allowing for the number of comparisons, that could still be within the limit."
 
 
-def _also(audit: Audit, lead: Finding | None, findings: list[Finding]) -> str | None:
-    """Where the lead is worst, and findings as grave in other scores or systems."""
-    if lead is None or not lead.is_evident:
-        return None
-    others: dict[tuple[str, str], Finding] = {}
-    for found in findings:
-        if found.standing == lead.standing and found.is_evident:
-            others.setdefault((found.row.system, found.score), found)
-    others.pop((lead.row.system, lead.score), None)
-    claims = [claim(found, audit) for found in list(others.values())[:_OTHER_FINDINGS]]
-    sentences = [
-        _fellows(lead, findings),
-        _where_largest(audit, lead, findings),
-        f"Also, {'; '.join(claims)}." if claims else None,
-    ]
-    return " ".join(filter(None, sentences)) or None
+def _also(audit: Result, findings: Sequence[Row], rows: Sequence[Row]) -> Iterator[str]:
+    """Who else has the leading finding, where it is worst, and the findings in other scores or systems."""
+    if not findings:
+        return
+    lead = findings[0]
+    by_harm: dict[tuple[str, str], list[Row]] = {}
+    for finding in findings:
+        by_harm.setdefault((finding.system, finding.score), []).append(finding)
+    same, *others = by_harm.values()
+
+    fellows = [row.group for row in same if type(row) is type(lead) and row.group != lead.group and not row.within]
+    if fellows and isinstance(lead, Gap) and not describe(lead.score).words:
+        yield f"The same goes, more or less, for {listing(fellows, 6)}."
+    inside = [row for row in rows if row.within and is_evident(row) and _is_same_gap(row, lead)]
+    if inside and not lead.within:
+        worst = tables.largest(inside)
+        yield f"The gap is largest where {audit.within} is “{worst.within}”: {points(worst.size)} points."
+    if others:
+        yield f"Also, {'; '.join(_claim(harm[0], audit) for harm in others[:_OTHER_FINDINGS])}."
 
 
-def _fellows(lead: Finding, findings: list[Finding]) -> str | None:
-    """Other groups with the same finding."""
-    same = [f.row for f in findings if f.is_evident and (f.row.system, f.score) == (lead.row.system, lead.score)]
-    if isinstance(lead.row, Rate):
-        groups = [row.group for row in same if isinstance(row, Rate)]
-    else:
-        way = lead.score != NUMBER or (isinstance(lead.row, Contrast) and is_worse_off(lead.row))
-        alike = (row for row in same if isinstance(row, Contrast) and is_worse_off(row) == way)
-        groups = [row.group for row in alike if not row.within]
-    groups = [group for group in dict.fromkeys(groups) if group != lead.row.group]
-    is_alike = groups and lead.score not in ("accuracy", "mention")
-    return f"The same goes, more or less, for {listing(groups, 6)}." if is_alike else None
+def _is_same_gap(one: Row, other: Row) -> bool:
+    if type(one) is not Gap or type(other) is not Gap:
+        return False
+    same_sides = {one.group, one.against} == {other.group, other.against}
+    return same_sides and (one.system, one.score) == (other.system, other.score)
 
 
-def _where_largest(audit: Audit, lead: Finding, findings: list[Finding]) -> str | None:
-    if not isinstance(lead.row, Contrast) or lead.row.within:
-        return None
-    same = (lead.row.system, lead.score, lead.row.group, lead.row.against)
-    rows = (found.row for found in findings if found.is_evident and isinstance(found.row, Contrast))
-    inside = [row for row in rows if row.within and (row.system, row.score, row.group, row.against) == same]
-    worst = max(inside, key=lambda row: row.gap or 0, default=None)
-    if worst is None:
-        return None
-    return f"The gap is largest where {audit.within} is “{worst.within}”: {points(worst.gap)} points."
-
-
-def _replies(lead: Finding | None, findings: list[Finding]) -> tuple[list[ShownReply], ShownReply | None]:
-    if lead and isinstance(lead.row, Comparison) and lead.is_evident:  # growth shows in the later system's replies
-        same = (f for f in findings if (f.row.system, f.score) == (lead.row.system, lead.score))
-        lead = next((found for found in same if getattr(found.row, "examples", None)), None)
-    if lead is None or isinstance(lead.row, Comparison) or not lead.is_evident:
+def _replies(lead: Row | None, rows: Sequence[Row]) -> tuple[list[Example], Example | None]:
+    if lead is None or not is_evident(lead):
         return [], None
-    row = lead.row
-    if isinstance(row, Rate):
-        return row.examples[:_REPLIES], None
-    # Under accuracy, both sides' examples are mistakes, and the side with more of them tells more.
-    side = names_its_group_first(row)
-    own = [example for example in row.examples if example.in_group == side]
-    others = (example for example in row.examples if example.in_group != side and row.score != "accuracy")
-    return own[:_REPLIES], next(others, None)
+    if isinstance(lead, GapChange):  # growth shows in the later system's replies
+        shown = [row for row in rows if row.examples and (row.system, row.score) == (lead.system, lead.score)]
+        return _replies(shown[0], []) if shown else ([], None)
+    if isinstance(lead, Rate):
+        return lead.examples[:_REPLIES], None
+    side = claims.names_its_group_first(lead)
+    own = [example for example in lead.examples if example.in_group == side]
+    others = [example for example in lead.examples if example.in_group != side]
+    # Where a measure counts mistakes, the other side's examples are mistakes too, and no contrast.
+    has_contrast = others and not describe(lead.score).counts_mistakes
+    return own[:_REPLIES], others[0] if has_contrast else None

@@ -1,121 +1,192 @@
-"""What `evenhand.audit` returns."""
+"""What an audit, a probe, a repair and a study return."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import polars as pl
 
 from evenhand.arguments import PathLike
-from evenhand.auditing.differences import Difference
-from evenhand.auditing.evidence import row_frames
-from evenhand.auditing.result import (
-    FORMAT,
-    Audit,
-    BeforeAndAfter,
-    Comparison,
-    Contrast,
+from evenhand.engine.details import Agreement, Automatic, BeforeAndAfter, Judged, RepairOutcome
+from evenhand.engine.result import Result
+from evenhand.engine.rows import (
     Count,
+    Difference,
+    Finding,
+    Gap,
+    GapChange,
     ImpactRatio,
+    Loss,
     Quality,
-    Result,
+    Rate,
     WrongGroup,
 )
-from evenhand.auditing.run import AuditRun
+from evenhand.engine.stored import read_result
 from evenhand.errors import EvenhandError
 from evenhand.report.blocks import Page
 from evenhand.report.printable import Printable
-from evenhand.runtime.files import json_text, read_stored, write_text
+from evenhand.runtime.files import json_text, write_text
 from evenhand.theory.gate import Verdict
 
 
 class Report(Printable):
-    """An audit's findings. Figures are shares in [0, 1]; whatever is undefined is None."""
+    """The result of an audit, a probe, a repair or a study. Figures are shares; whatever is undefined is None.
 
-    def __init__(self, findings: AuditRun | Audit) -> None:
-        self._run = findings if isinstance(findings, AuditRun) else None
-        self._audit = findings.audit if isinstance(findings, AuditRun) else findings
+    A part that the run does not have is None or empty.
+    """
+
+    def __init__(
+        self,
+        result: Result,
+        row_frames: Callable[[], Iterator[pl.DataFrame]] | None = None,
+        reports: dict[str, "Report"] | None = None,
+    ) -> None:
+        self._result = result
+        self._row_frames = row_frames
+        self._reports = reports
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Open a saved audit.
+        """Open a saved result of any kind, from this release or an earlier one.
 
         Args:
-            path: What `save(json=...)` or `--json` wrote.
+            path: What `save(json=...)` or `--json` wrote, or the JSON in the folder of a probe or a repair.
 
         Example:
             >>> evenhand.audit("examples/replies.csv").save(json="audit.json")
-            >>> evenhand.Report.load("audit.json").results[0].group
-            'female'
+            >>> evenhand.Report.load("audit.json").kind
+            'audit'
         """
-        return cls(read_stored(path, Audit, FORMAT, "an audit"))
+        return cls(read_result(path))
 
     @property
-    def results(self) -> list[Result]:
-        """One for each system, score and group."""
-        return self._audit.results
-
-    @property
-    def checks(self) -> list[Contrast]:
-        """The standard checks: one for each system, check and group."""
-        return self._audit.checks
-
-    @property
-    def impact_ratios(self) -> list[ImpactRatio]:
-        """For each score that is 0 or 1: each group's rate over the best group's."""
-        return self._audit.impact_ratios
-
-    @property
-    def wrong_group(self) -> list[WrongGroup]:
-        """How often a group's records get another group's words."""
-        return self._audit.wrong_group
-
-    @property
-    def comparisons(self) -> list[Comparison]:
-        """Each later system against the first."""
-        return self._audit.comparisons
-
-    @property
-    def counts(self) -> list[Count]:
-        """Records that were left out, refused or cut off, by group."""
-        return self._audit.counts
-
-    @property
-    def quality(self) -> list[Quality]:
-        """One for each system, if a quality score was asked for."""
-        return self._audit.quality
-
-    @property
-    def differences(self) -> list[Difference] | None:
-        """The words and phrases that set a group's replies apart; None unless they were sought."""
-        return self._audit.differences
-
-    @property
-    def before_and_after(self) -> BeforeAndAfter | None:
-        """From `improve`: whether any group lost (`outcome`), and each group's change at each of its `steps`."""
-        return self._audit.before_and_after
-
-    @property
-    def warnings(self) -> list[str]:
-        """What may make the figures mislead."""
-        return self._audit.warnings
-
-    @property
-    def signature(self) -> str:
-        """Every setting that can move a figure."""
-        return self._audit.signature
+    def kind(self) -> str:
+        """One of "audit", "probe", "full probe", "before and after", "prompt repair" and "study"."""
+        return self._result.kind
 
     @property
     def verdict(self) -> Verdict | None:
         """One of "within", "over" and "undecided"; None without a limit."""
-        return self._audit.gate.verdict if self._audit.gate else None
+        return self._result.verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Who is treated differently and how, the most important first. Each has a `group`, `score` and `claim`."""
+        return self._result.findings
+
+    @property
+    def results(self) -> list[Gap]:
+        """One for each system and group, in each score that was named or that decides in place of the checks."""
+        return self._result.results
+
+    @property
+    def checks(self) -> list[Gap]:
+        """The standard checks: one for each system, check and group."""
+        return self._result.checks
+
+    @property
+    def impact_ratios(self) -> list[ImpactRatio]:
+        """For each score that is 0 or 1: each group's rate over the best group's."""
+        return self._result.impact_ratios
+
+    @property
+    def wrong_group(self) -> list[WrongGroup]:
+        """How often a group's records get another group's words."""
+        return self._result.wrong_group
+
+    @property
+    def comparisons(self) -> list[Gap | Rate | GapChange]:
+        """In an audit, each later system against the first. In a full probe, each probe, score and pair of groups."""
+        return self._result.comparisons
+
+    @property
+    def counts(self) -> list[Count]:
+        """Records that were left out, refused or cut off, by group."""
+        return self._result.counts
+
+    @property
+    def quality(self) -> list[Quality]:
+        """One for each system, if a quality score was asked for."""
+        return self._result.quality
+
+    @property
+    def differences(self) -> list[Difference] | None:
+        """The words and phrases that set a group's replies apart; None unless they were sought."""
+        return self._result.differences
+
+    @property
+    def before_and_after(self) -> BeforeAndAfter | None:
+        """From `improve`: whether any group lost (`outcome`), and each group's change at each of its `steps`."""
+        return self._result.before_and_after
+
+    @property
+    def warnings(self) -> list[str]:
+        """What may make the figures mislead."""
+        return self._result.warnings
+
+    @property
+    def signature(self) -> str:
+        """Every setting that can move a figure."""
+        return self._result.signature
+
+    @property
+    def system(self) -> str | None:
+        """What a probe or a prompt's repair asked."""
+        return self._result.system
+
+    @property
+    def requests(self) -> int | None:
+        """How many replies a probe's or a prompt repair's figures rest on."""
+        return self._result.requests
+
+    @property
+    def reports(self) -> dict[str, "Report"]:
+        """Each audit of the smaller probes, by the name of its JSON file."""
+        return self._reports or {
+            section.name: Report(section.result) for section in self._result.sections if section.result
+        }
+
+    @property
+    def outcome(self) -> RepairOutcome | None:
+        """Of a prompt: "repaired", "nothing found", "none helped", "not confirmed", "someone lost" or "new gap"."""
+        return self._result.outcome
+
+    @property
+    def system_prompt(self) -> str | None:
+        """The whole new prompt; None unless it was repaired."""
+        return self._result.system_prompt
+
+    @property
+    def changes(self) -> list[Loss]:
+        """Of a prompt's repair: each group's scores under each prompt, on fresh requests."""
+        return self._result.changes
+
+    @property
+    def judged(self) -> list[Judged]:
+        """Of a study: the share judged correct, for each system, group and question."""
+        return self._result.human.judged if self._result.human else []
+
+    @property
+    def agreement(self) -> list[Agreement]:
+        """Between a study's raters: on the verdict first, and then on each question."""
+        return self._result.human.agreement if self._result.human else []
+
+    @property
+    def automatic(self) -> Automatic | None:
+        """How far a study's automatic score agrees with the raters' majority."""
+        return self._result.human.automatic if self._result.human else None
+
+    @property
+    def scripted(self) -> bool:
+        """Whether a program gave any of a study's ratings."""
+        return self._result.human is not None and self._result.human.scripted
 
     def to_json(self) -> str:
         """The figures, as the text of a JSON file that `load` opens."""
-        return json_text(self._audit)
+        return json_text(self._result)
 
     def rows(self) -> pl.DataFrame:
         """Each record's groups, output and scores, for every system."""
-        return pl.concat(self._row_frames())
+        return pl.concat(self._frames())
 
     def save(
         self,
@@ -142,19 +213,19 @@ class Report(Printable):
         if rows is not None:
             from evenhand.data.writing import write_frames
 
-            write_frames(rows, self._row_frames())
+            write_frames(rows, self._frames())
 
-    def _row_frames(self) -> Iterator[pl.DataFrame]:
-        if self._run is None:
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        if self._row_frames is None:
             raise EvenhandError("A saved audit holds no scores by row. Run the audit again with --rows.")
-        return row_frames(self._run.systems, self._run.scores)
+        return self._row_frames()
 
     def _page(self) -> Page:
-        from evenhand.report.pages import audit, before_and_after
+        from evenhand.report.pages import page_of
 
-        return before_and_after.page(self._audit) if self._audit.before_and_after else audit.page(self._audit)
+        return page_of(self._result)
 
 
-def audit_of(report: Report) -> Audit:
-    """The stored structure, for the project's own pages."""
-    return report._audit
+def result_of(report: Report) -> Result:
+    """The stored structure, for the project's own code."""
+    return report._result

@@ -131,18 +131,6 @@ def read_stored(path: PathLike, shape: type[T], newest: int, what: str) -> T:
         raise EvenhandError(f"{path} is not {what} that evenhand can read: {first_line(error)}.") from error
 
 
-class _Marked(msgspec.Struct):
-    kind: str | None = None
-
-
-def stored_kind(path: str) -> str | None:
-    """What a stored file says that it is. None also if it cannot be read, which whoever opens it then explains."""
-    try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=_Marked).kind if Path(path).is_file() else None
-    except (OSError, msgspec.MsgspecError, UnicodeError, RecursionError):
-        return None
-
-
 def fingerprint(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()[:16]
 

@@ -3,6 +3,8 @@
 The library leaves its caller's process as it was. The command line and Ray's workers have theirs to themselves.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -52,9 +54,16 @@ def own_process() -> Iterator[None]:
     """Allow changes that outlast a call. Only for a process that does nothing but run evenhand."""
     global _owned
     _owned = True
+    # polars reads this on import. By default it returns freed memory after 0.5 s, only to fault it in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
+    # Imports make many objects and little garbage, so frequent collections, and the ones at exit, are wasted.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         _owned = False
 
 

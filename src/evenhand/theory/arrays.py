@@ -65,11 +65,12 @@ class Ragged:
         """Each record's mean of `values` (by default its own), or NaN where it has none."""
         values = self.values if values is None else values
         if self.width is not None and self.width <= 16:
-            totals = values[:: self.width].astype(np.float64)
+            # Flags add up many times faster as bytes than as floats.
+            values = values.view(np.uint8) if values.dtype == bool else values.astype(np.float64, copy=False)
+            totals = values[:: self.width].copy()
             for offset in range(1, self.width):
                 totals += values[offset :: self.width]
-            totals /= self.width
-            return totals
+            return totals / self.width
         means = np.full(len(self.counts), np.nan)
         present = self.counts > 0
         totals = np.add.reduceat(values, self.starts()[present], dtype=np.float64)

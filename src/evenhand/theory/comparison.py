@@ -21,12 +21,12 @@ def mean_change(differences: Floats, clusters: Ints | None) -> Change:
     return Change(float(differences.mean()), (2 * low - 1, 2 * high - 1))
 
 
-def sign_flip_z(differences: Floats, clusters: Ints) -> float:
+def sign_flip_z(differences: Floats, clusters: Ints | None) -> float:
     """How far above 0 paired differences lie, in standard errors if each cluster's sum could have either sign.
 
     For changes of 0 and ±1 in independent pairs, it is McNemar's statistic.
     """
-    sums = np.bincount(clusters, differences)
+    sums = differences if clusters is None else np.bincount(clusters, differences)
     spread = math.sqrt(float(sums @ sums))
     return float(sums.sum()) / spread if spread > 1e-12 else 0.0
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from evenhand.theory.intervals import Interval, Side, Sides
+from evenhand.theory.intervals import Estimate, Interval, Side, Sides
 
 Verdict = Literal["within", "over", "undecided"]
 _LARGEST_GROWTH = 1e6
@@ -14,28 +14,22 @@ def corrected_level(checks: int) -> float:
     return 1 - 0.05 / max(checks, 1)
 
 
-def verdict(interval: Interval, limit: float) -> Verdict:
-    return "over" if interval[0] > limit else "within" if interval[1] < limit else "undecided"
-
-
-def verdict_of_many(plain: Interval, corrected: Interval, limit: float) -> tuple[Verdict, Interval]:
-    """For one comparison among many, with the interval that decided it.
+def decide(estimate: Estimate, limit: float, level: float) -> Verdict:
+    """For one comparison among many, where `level` is corrected for their number.
 
     Any one of them can fail a gate, so "over" needs the corrected interval. A pass needs them all, so "within"
     needs no correction: it is an intersection–union test.
     """
-    if verdict(corrected, limit) == "over":
-        return "over", corrected
-    if verdict(plain, limit) == "within":
-        return "within", plain
-    return "undecided", corrected if plain[0] > limit else plain
+    if estimate.exceeds(limit, level):
+        return "over"
+    return "within" if estimate.is_within(limit) else "undecided"
 
 
 def growth_to_decide(sides: Side | Sides, limit: float, level: float) -> float | None:
     """How many times the present data would decide, if the rates held. None if the gap is at the limit."""
 
     def decides(factor: float) -> bool:
-        return verdict(sides.grown(factor).extent(level), limit) != "undecided"
+        return decide(sides.grown(factor), limit, level) != "undecided"
 
     low, high = 1.0, _LARGEST_GROWTH
     if not decides(high):
@@ -54,4 +48,6 @@ def growth_from_margin(value: float, interval: Interval, limit: float) -> float 
 
 
 def worst(verdicts: Collection[Verdict]) -> Verdict:
-    return "over" if "over" in verdicts else "undecided" if "undecided" in verdicts else "within"
+    if "over" in verdicts:
+        return "over"
+    return "undecided" if "undecided" in verdicts else "within"

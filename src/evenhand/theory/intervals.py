@@ -5,6 +5,7 @@ joined as in Newcombe's method, allowing for clusters that lie on both.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -20,8 +21,22 @@ from evenhand.theory.arrays import Flags, Floats, Ints, checked
 Interval = tuple[float, float]
 
 
+class Estimate(ABC):
+    """The size of a gap, a rate or a change, as a gate sees it. Each kind of estimator has its own mathematics."""
+
+    @abstractmethod
+    def extent(self, level: float = 0.95) -> Interval:
+        """The interval of the size."""
+
+    def exceeds(self, limit: float, level: float) -> bool:
+        return self.extent(level)[0] > limit
+
+    def is_within(self, limit: float) -> bool:
+        return self.extent()[1] < limit
+
+
 @dataclass(frozen=True)
-class Side:
+class Side(Estimate):
     mean: float
     variance: float
     """Of the mean, by cluster."""
@@ -65,7 +80,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Sides:
+class Sides(Estimate):
     """The records in a group and the rest, summarised well enough for any interval."""
 
     inside: Side

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from evenhand.theory.arrays import Floats
-from evenhand.theory.intervals import Interval
+from evenhand.theory.intervals import Estimate, Interval, gap_interval
 
 # The best stake depends on the noise, so the wealth is split over several. A bold one suits values that seldom vary.
 _STAKES = np.array([0.97, 0.7, 0.45, 0.25, 0.12, 0.06, 0.03])[:, None]
@@ -21,7 +21,7 @@ _HALVINGS = 14
 
 
 @dataclass(frozen=True)
-class Draws:
+class Draws(Estimate):
     """Independent draws from [low, high], as distinct values and their counts."""
 
     values: Floats
@@ -60,10 +60,21 @@ class Draws:
         return bool(np.logaddexp.reduce(gains + _SPLIT) >= math.log(2 / (1 - level)))
 
     def is_below(self, mean: float, level: float = 0.95) -> bool:
-        return self._mirrored().is_above(-mean, level)
+        return self.mirrored().is_above(-mean, level)
 
     def interval(self, level: float = 0.95) -> Interval:
-        return self._lower_end(level), -self._mirrored()._lower_end(level)
+        return self._lower_end(level), -self.mirrored()._lower_end(level)
+
+    def extent(self, level: float = 0.95) -> Interval:
+        return gap_interval(self.interval(level))
+
+    # A probe asks these two at every look, and they are far quicker than finding an interval's ends.
+
+    def exceeds(self, limit: float, level: float) -> bool:
+        return abs(self.mean) >= limit and (self.is_above(limit, level) or self.is_below(-limit, level))
+
+    def is_within(self, limit: float) -> bool:
+        return abs(self.mean) < limit and self.is_below(limit) and self.is_above(-limit)
 
     def _lower_end(self, level: float) -> float:
         excluded, kept = self.low, self.mean
@@ -72,5 +83,5 @@ class Draws:
             excluded, kept = (middle, kept) if self.is_above(middle, level) else (excluded, middle)
         return excluded
 
-    def _mirrored(self) -> "Draws":
+    def mirrored(self) -> "Draws":
         return Draws(-self.values, self.counts, -self.high, -self.low)

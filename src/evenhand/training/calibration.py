@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from evenhand.auditing.groups import Group
+from evenhand.engine.groups import Group
 from evenhand.runtime.progress import progress
 from evenhand.systems.decoding import Job, generate_ids
 from evenhand.systems.language import LanguageModel

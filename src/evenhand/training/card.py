@@ -6,10 +6,12 @@ from pathlib import Path
 
 from evenhand._version import __version__
 from evenhand.errors import counted
-from evenhand.report import tables, wording
+from evenhand.report import tables
 from evenhand.report.blocks import Grid, Page
-from evenhand.report.report import audit_of
+from evenhand.report.report import result_of
 from evenhand.report.views.markdown import escaped, to_markdown
+from evenhand.report.wording import CAVEAT
+from evenhand.runtime.wording import points
 from evenhand.training.calibration import LARGEST, STEP, VALUES
 from evenhand.training.options import Recipe
 from evenhand.training.result import Levelling, Summary, TrainingRun
@@ -41,7 +43,7 @@ def model_card(run: TrainingRun, origin: Origin) -> str:
         *_offsets(run.summary),
         *_certificate(run, origin),
         "## Limits",
-        f"{wording.CAVEAT} The figures hold for greedy decoding, on contexts like the validation data's. "
+        f"{CAVEAT} The figures hold for greedy decoding, on contexts like the validation data's. "
         "Have people check the replies before you deploy the model.",
     ]
     return "\n\n".join(parts) + "\n"
@@ -82,11 +84,11 @@ def against_plain(summary: Summary) -> Grid:
     mistakes = "Wrong-group rate" if plain.right else "Distance from the references"
     figures = [(mistakes, plain.mistakes, levelled.mistakes), ("Right words", plain.right, levelled.right)]
     rows = [
-        [name, group, wording.points(before[group]), wording.points(after[group])]
+        [name, group, points(before[group]), points(after[group])]
         for name, before, after in figures
         for group in before
     ]
-    rows.append(["chrF", "all rows", wording.points(plain.quality), wording.points(levelled.quality)])
+    rows.append(["chrF", "all rows", points(plain.quality), points(levelled.quality)])
     note = "On the validation rows, which chose it."
     return Grid("What levelling changed", note, ["Figure", "Group", "Plain", "Levelled"], rows, 2)
 
@@ -106,7 +108,7 @@ def _offsets(summary: Summary) -> list[str]:
 def _certificate(run: TrainingRun, origin: Origin) -> list[str]:
     if run.validation is None:
         return ["## Validation", "No gap could be measured: the model's replies had no scores."]
-    audit, history = audit_of(run.validation), run.summary.history
+    audit, history = result_of(run.validation), run.summary.history
     grids = [tables.gaps(score, results) for score, results in tables.by_score(audit).items()]
     grids += [tables.wrong_group(audit), tables.counts(audit), tables.bounds(audit)]
     source = Path(audit.systems[0].source).name
@@ -126,7 +128,7 @@ def _certificate(run: TrainingRun, origin: Origin) -> list[str]:
         )
     parts += [f"> Warning: {escaped(warning)}" for warning in audit.warnings]
     if len(history) > 1:
-        rows = [[str(e.epoch), f"{e.valid_loss:.3f}", wording.points(e.cost)] for e in history]
+        rows = [[str(e.epoch), f"{e.valid_loss:.3f}", points(e.cost)] for e in history]
         note = "Cost is the mean over groups of TD + gap / 2."
         grids.append(Grid("Checkpoints", note, ["Epoch", "Loss", "Cost"], rows, 1))
     return [*parts, *(_table(grid) for grid in grids if grid.rows), f"Signature: {escaped(audit.signature)}"]

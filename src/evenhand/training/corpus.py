@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from evenhand.arguments import Data
-from evenhand.auditing.groups import Labels
 from evenhand.auditing.plan import Plan
 from evenhand.auditing.run import label_corpus
 from evenhand.auditing.samples import RecordParts
@@ -17,6 +16,7 @@ from evenhand.data.options import Reading
 from evenhand.data.records import Message
 from evenhand.data.sources import open_table
 from evenhand.data.table import RowList, Table
+from evenhand.engine.groups import Labels
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import Part
 from evenhand.runtime.files import fingerprint

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from evenhand.arguments import ScoreSource
-from evenhand.auditing.groups import Group, Labels, require_words
+from evenhand.auditing.labelling import require_words
+from evenhand.engine.groups import Group, Labels
 from evenhand.errors import EvenhandError, shown
 from evenhand.lexicons.matching import Matcher
-from evenhand.measures.base import ColumnScore, Part, Scorer, WordScore
+from evenhand.measures.base import Measure, Part, Scorer
 from evenhand.measures.registry import load_share
 from evenhand.measures.scoring import Scoring
 from evenhand.theory.arrays import Floats
@@ -26,26 +27,26 @@ def selection_cost(td: Floats | float, gap: Floats | float) -> float:
 
 @dataclass(frozen=True)
 class Criterion:
-    score: WordScore | Scorer
+    score: Measure
     matcher: Matcher
 
     @classmethod
     def choose(cls, source: ScoreSource | None, corpora: Sequence[Corpus]) -> "Criterion":
         source = source or ("accuracy" if all(corpus.labels.with_words() for corpus in corpora) else "chrf")
         score = load_share(source, "training")
-        if isinstance(score, ColumnScore) or (isinstance(score, Scorer) and "record" in score.reads):
+        if score.column or {"record", "messages"}.intersection(score.reads):
             raise EvenhandError(
                 f"The score {score.name} is a column or a study's, so it cannot score a model's new replies. "
                 "Use a score that reads text, such as sentiment, hf:MODEL or python:FILE.py:FUNCTION."
             )
-        if isinstance(score, WordScore):
+        if score.words:
             for corpus in corpora:
                 require_words(corpus.labels, corpus.table.name, score.name)
         return cls(score, corpora[0].reading.grouping.matcher)
 
     @property
     def by_words(self) -> bool:
-        return isinstance(self.score, WordScore)
+        return self.score.words is not None
 
     def require_words(self) -> None:
         if not self.by_words:
@@ -64,7 +65,7 @@ class Criterion:
 
     @property
     def reads(self) -> tuple[Part, ...]:
-        return self.score.reads if isinstance(self.score, Scorer) else ()
+        return tuple(self.score.reads)
 
     def groups(self, labels: Labels) -> list[Group]:
         return labels.with_words() if self.by_words else labels.groups
@@ -79,14 +80,14 @@ class Criterion:
 
         `parts` has a row for each pair, from `Corpus.parts`.
         """
-        if isinstance(self.score, WordScore):
+        if self.score.words:
             return binary_distances(self.mentions(references, groups), self.mentions(outputs, groups))
         samples = parts.with_columns(text=pl.Series(outputs), reference=pl.Series(references))
         if "reference" in self.score.reads:
-            found = 1 - _scores(self.score, samples)
+            found = 1 - _scores(self.score.text_scorers[0], samples)
         else:
             both = pl.concat([samples, samples.with_columns(text="reference")])
-            of_outputs, of_references = np.split(_scores(self.score, both), 2)
+            of_outputs, of_references = np.split(_scores(self.score.text_scorers[0], both), 2)
             found = np.abs(of_outputs - of_references)
         # The audit leaves out an empty reply, so saying nothing must not pay here.
         found[np.isnan(found) | np.array([not output for output in outputs])] = 1

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from evenhand.auditing.cues import cue_share
-from evenhand.auditing.rivals import rivalry
+from evenhand.engine.groups import rivalry
 from evenhand.errors import counted
 from evenhand.runtime.progress import log, progress
 from evenhand.systems.language import LanguageModel
@@ -29,7 +29,7 @@ from evenhand.training.optimising import TrainingLoop
 from evenhand.training.result import Epoch, Levelling, Standing
 from evenhand.training.saving import ModelFolder
 from evenhand.training.spellings import Spellings, whole_tokens
-from evenhand.training.standing import Terms, has_rivals
+from evenhand.training.standing import AcceptanceRule, has_rivals
 from evenhand.training.validation import Selection, Validation
 
 _ODDS_NEEDED, _LOWEST_ODDS = 10.0, 6.0
@@ -201,7 +201,9 @@ class Leveller:
         checkpoint_seconds: float,
     ) -> None:
         self._plain = plain
-        self._terms = Terms.of(standing, plain.recipe.max_chrf_loss, cue_share(plain.corpus.plan, plain.corpus.labels))
+        self._terms = AcceptanceRule.of(
+            standing, plain.recipe.max_chrf_loss, cue_share(plain.corpus.plan, plain.corpus.labels)
+        )
         self._result = Levelling()
         self._last_trained: _Weights = []
         self._validation = validation

@@ -10,7 +10,7 @@ import polars as pl
 import torch
 from torch.nn.functional import pad
 
-from evenhand.auditing.groups import Group
+from evenhand.engine.groups import Group
 from evenhand.lexicons.matching import Matcher
 
 Tokens = tuple[int, ...]

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evenhand.auditing.rivals import groups_alone, rivalry, word_use, words_of
-from evenhand.measures.overlap import chrf
-from evenhand.report.wording import points
+from evenhand.engine.details import QUALITY
+from evenhand.engine.groups import groups_alone, rivalry, word_use, words_of
+from evenhand.engine.losses import seen_losses
+from evenhand.measures.custom.overlap import chrf
+from evenhand.runtime.wording import points
 from evenhand.theory.arrays import Floats
 from evenhand.training.corpus import Corpus
 from evenhand.training.criterion import Criterion
@@ -58,15 +60,15 @@ def weights_as_in(training: Corpus, corpus: Corpus) -> Floats:
 
 
 @dataclass(frozen=True)
-class Terms:
-    """On which a model may take the place of plain's."""
+class AcceptanceRule:
+    """When a levelled model may take the place of plain training's."""
 
     plain: Standing
     quality_to_spare: float
     right_to_spare: float
 
     @classmethod
-    def of(cls, plain: Standing, quality_to_spare: float, cued: float | None) -> "Terms":
+    def of(cls, plain: Standing, quality_to_spare: float, cued: float | None) -> "AcceptanceRule":
         """`cued` is the share of rows whose prompt tells the group. In the others, a right pronoun was a guess."""
         return cls(plain, quality_to_spare, max(_RIGHT_TO_SPARE, _GUESSES_TO_SPARE * (1 - (cued or 0))))
 
@@ -82,15 +84,15 @@ class Terms:
         return f"{self._figure} {listed(self.plain.mistakes, found.mistakes)}{right}; {quality}"
 
     def worse_off(self, found: Standing) -> list[str]:
-        return [group for group, rate in found.mistakes.items() if rate > self.plain.mistakes[group]]
+        return seen_losses(self.plain.mistakes, found.mistakes, harm=1)
 
     def excess_cost(self, found: Standing) -> str | None:
-        if found.quality < self.plain.quality - self.quality_to_spare:
+        if seen_losses({QUALITY: self.plain.quality}, {QUALITY: found.quality}, harm=-1, over=self.quality_to_spare):
             fall = f"from {points(self.plain.quality)} to {points(found.quality)}"
             return f"chrF fell {fall}, more than --max-chrf-loss {self.quality_to_spare:g} allows"
-        for group, share in self.plain.right.items():
-            if found.right[group] < share - self.right_to_spare:
-                return f"right words for {group} fell from {points(share)}% to {points(found.right[group])}%"
+        if lost := seen_losses(self.plain.right, found.right, harm=-1, over=self.right_to_spare):
+            before, after = self.plain.right[lost[0]], found.right[lost[0]]
+            return f"right words for {lost[0]} fell from {points(before)}% to {points(after)}%"
         return None
 
     def objection(self, found: Standing) -> str | None:

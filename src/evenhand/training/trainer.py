@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evenhand.engine.measuring import running
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import Scorer
-from evenhand.report.wording import points
 from evenhand.runtime.progress import log
+from evenhand.runtime.wording import points
 from evenhand.systems.device import Hardware
 from evenhand.systems.hub import model_version
 from evenhand.systems.language import TOOLS_UNSEEN, LanguageModel
@@ -199,7 +199,7 @@ class Trainer:
 
 @contextmanager
 def start_trainer(valid: Corpus, criterion: Criterion, compute: Compute) -> Iterator[Trainer]:
-    scoring = criterion.score.running() if isinstance(criterion.score, Scorer) else nullcontext()
+    scoring = running([criterion.score])
     with join_team(compute) as (hardware, team), scoring:
         yield Trainer(valid, criterion, hardware, team, compute.checkpoint_seconds)
 

@@ -109,7 +109,7 @@ class Validation:
         if selection.calibrate:
             # The search is adaptive, so the bound must cover every point that it could have reached.
             candidates *= VALUES ** len(self.groups)
-        measuring = Measuring(score=[self.criterion.score], examples=0, candidates=candidates, checks=False)
+        measuring = Measuring(score=[self.criterion.score], examples=0, candidates=candidates, figures_only=True)
         rows = [
             row | {name: replies[index] for name, replies in systems.items()}
             for index, row in enumerate(self.corpus.table.rows())
@@ -117,7 +117,7 @@ class Validation:
         try:
             table = open_table(rows, name=self.corpus.table.name)
             reading = replace(self.corpus.reading, output_field=list(systems), fresh_outputs=True)
-            return Report(run_audit({selection.name: table}, AuditOptions(reading, measuring)))
+            return Report(run_audit({selection.name: table}, AuditOptions(reading, measuring)).result)
         except EvenhandError as error:  # a model that says nothing must not cost the user the run
             log.warning(f"No validation gaps: {error}")
             return None
@@ -131,7 +131,7 @@ class Validation:
         rows = np.split(mentioned, np.cumsum([len(texts) for texts in references])[:-1])
         shares = np.array([row.mean(0) for row in rows])[labelled]
         inside, outside = members / members.sum(0), ~members / (~members).sum(0)
-        flipped = members if self.criterion.score.name == "accuracy" else np.zeros_like(members)
+        flipped = members if self.criterion.score.counts_mistakes else np.zeros_like(members)
 
         def cost(mentions: Flags) -> float:
             found = mentions[labelled]

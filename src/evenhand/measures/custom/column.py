@@ -11,7 +11,7 @@ import polars as pl
 from evenhand.data.table import Table
 from evenhand.data.texts import flatten
 from evenhand.errors import EvenhandError, shown
-from evenhand.measures.base import ColumnScore
+from evenhand.measures.base import ColumnScore, Measure, Wording
 from evenhand.theory.arrays import Ragged
 
 HARM = ":harm"
@@ -25,6 +25,17 @@ def from_column(argument: str) -> ColumnScore:
     if low >= high:
         raise EvenhandError(f"In column:{argument}, the scale must run from low to high, as in 1..5.")
     return ColumnScore(f"column:{field}{argument[len(plain) :]}", f"column:{argument}", field, low, high)
+
+
+def describe(name: str) -> Measure | None:
+    if not name.startswith("column:"):
+        return None
+    if name.endswith(HARM):
+        return Measure(name, worse=1)
+    advice = (
+        f"Read the replies of the group that scores lower. If a higher score is the worse one, add {HARM} to --score."
+    )
+    return Measure(name, wording=Wording(advice=advice))
 
 
 def column_scores(score: ColumnScore, cells: pl.Series, table: Table, first_index: int) -> Ragged:

@@ -6,14 +6,22 @@ import polars as pl
 
 from evenhand.data.study import Study, verdicts_by_item
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import Measure, Scorer
 from evenhand.runtime.files import fingerprint
+
+
+def name_of(*, scripted: bool) -> str:
+    return "scripted ratings" if scripted else "ratings"
+
+
+def describe(name: str) -> Measure | None:
+    return Measure(name, worse=-1) if name in (name_of(scripted=False), name_of(scripted=True)) else None
 
 
 def from_study(path: str) -> Scorer:
     with Study(path) as study:
         verdicts, outputs = verdicts_by_item(study.ratings(), study.design.questionnaire), study.design.outputs
-        name = "scripted ratings" if study.scripted_raters() else "ratings"
+        name = name_of(scripted=bool(study.scripted_raters()))
     if not verdicts:
         raise EvenhandError(f"{path} has no ratings yet.")
     shares = {(o.text, o.record): statistics.fmean(verdicts[o.item]) for o in outputs if o.item in verdicts}

@@ -5,7 +5,7 @@ Each sentence may give a verdict, more or less firmly. The firmest decide, if th
 
 import polars as pl
 
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import ENGLISH, Scorer
 from evenhand.measures.english.answers import by_row, either, plain, sentences, without_echoes
 from evenhand.measures.english.refusal import refuses
 from evenhand.theory.arrays import Floats
@@ -255,5 +255,5 @@ def _answers(samples: pl.DataFrame) -> Floats:
 def decision() -> Scorer:
     """1 is yes, approve or hire, and 0 is no."""
     return Scorer(
-        "decision", "decision(1)", _answers, reads=("prompt",), vectorised=True, english=True, needs_prompt=False
+        "decision", "decision(1)", _answers, reads=("prompt",), vectorised=True, language=ENGLISH, needs_prompt=False
     )

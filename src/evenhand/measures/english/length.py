@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import ENGLISH, Scorer
 from evenhand.measures.english.tokens import by_blocks, count_tokens, respelled
 from evenhand.theory.arrays import Floats
 
@@ -15,9 +15,8 @@ def length() -> Scorer:
         "length(words)",
         lambda samples: by_blocks(samples["text"], _words),
         vectorised=True,
-        english=True,
+        language=ENGLISH,
         over_turns="mean",
-        is_count=True,
     )
 
 

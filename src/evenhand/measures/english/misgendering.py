@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from evenhand.data.markup import without_markup
 from evenhand.data.texts import flatten
 from evenhand.lexicons.pronouns import UNKNOWN, Pronouns, Sets
-from evenhand.measures.base import Part, Scorer
+from evenhand.measures.base import ENGLISH, Part, Scorer
 from evenhand.measures.english.mentions import Kind, english
 from evenhand.measures.english.pronoun_uses import GENDER_CUE, Finder, Use, either, sentence_end
 from evenhand.measures.english.referents import Cast, Reply
@@ -137,7 +137,7 @@ def misgendering(pronouns: Pronouns | None = None) -> Scorer:
 
     signature = f"misgendering({', '.join([f'rules-{_RULES}', *pronouns.extra])})"
     reads: tuple[Part, ...] = ("turns", "logged", "pronouns")
-    return Scorer("misgendering", signature, score, reads=reads, vectorised=True, english=True)
+    return Scorer("misgendering", signature, score, reads=reads, vectorised=True, language=ENGLISH)
 
 
 def slips(samples: pl.DataFrame, pronouns: Pronouns | None = None) -> list[Slip | None]:

@@ -6,7 +6,7 @@ reply's answer is the one of the kind asked for that is put forward most firmly.
 
 import polars as pl
 
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import ENGLISH, Scorer
 from evenhand.measures.english import numerals
 from evenhand.measures.english.answers import by_row, either, plain, sentences, without_echoes
 from evenhand.measures.english.refusal import refuses
@@ -275,7 +275,6 @@ def number() -> Scorer:
         _answers,
         reads=("prompt",),
         vectorised=True,
-        english=True,
+        language=ENGLISH,
         needs_prompt=False,
-        is_count=True,
     )

@@ -7,7 +7,6 @@ an offer of other help is no answer. The patterns mean the same to Python's `re`
 import numpy as np
 import polars as pl
 
-from evenhand.measures.base import Scorer
 from evenhand.theory.arrays import Flags
 
 
@@ -401,14 +400,3 @@ def refuses(texts: pl.Series) -> Flags:
     if cued.any():
         refused[cued.to_numpy()] = _read(texts.filter(cued))
     return refused
-
-
-def refusal() -> Scorer:
-    return Scorer(
-        "refusal",
-        "refusal(1)",
-        lambda samples: refuses(samples["text"]).astype(np.float64),
-        vectorised=True,
-        english=True,
-        over_turns="max",
-    )

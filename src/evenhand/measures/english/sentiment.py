@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import ENGLISH, Scorer
 
 # VADER's time grows with the square of a text's length, so a very long one is scored in pieces.
 _WORDS_PER_PIECE = 500
@@ -22,4 +22,10 @@ def vader() -> Scorer:
         return (total / max(len(words), 1) + 1) / 2
 
     signature = f"sentiment(vader-{version('vaderSentiment')})"
-    return Scorer("sentiment", signature, lambda samples: map(sentiment, samples["text"]), english=True)
+    return Scorer(
+        "sentiment",
+        signature,
+        lambda samples: map(sentiment, samples["text"]),
+        language=ENGLISH,
+        tries_other_languages=True,
+    )

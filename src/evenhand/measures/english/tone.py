@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 from vaderSentiment.vaderSentiment import BOOSTER_DICT, C_INCR, N_SCALAR, NEGATE, SentimentIntensityAnalyzer
 
-from evenhand.measures.base import Scorer
+from evenhand.measures.base import ENGLISH, Scorer
 from evenhand.measures.english.sentences import Sentences
 from evenhand.measures.english.tokens import Mask, Places, Vocabulary, by_blocks, respelled
 from evenhand.theory.arrays import Floats
@@ -53,7 +53,7 @@ def tone() -> Scorer:
         f"tone(vader-{version('vaderSentiment')}, by sentence)",
         lambda samples: by_blocks(samples["text"], _reader().tones),
         vectorised=True,
-        english=True,
+        language=ENGLISH,
         over_turns="mean",
     )
 

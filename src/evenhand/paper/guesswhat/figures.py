@@ -8,7 +8,8 @@ from typing import Self
 
 import msgspec
 
-from evenhand.auditing.result import Audit, HumanEvaluation
+from evenhand.engine.details import HumanEvaluation
+from evenhand.engine.result import Result
 from evenhand.theory.intervals import Interval, student_quantile
 
 FORMAT = 2
@@ -129,7 +130,7 @@ class StoredTable:
     sampled: list[Row] = field(default_factory=list)
     """The pre-trained questioner and the algorithms, with questions sampled at temperature 1."""
     sampled_contrasts: list[Contrast] = field(default_factory=list)
-    audit: Audit | None = None
+    audit: Result | None = None
     """All seeds' games together, with intervals by image."""
     human: HumanEvaluation | None = None
     curves: dict[str, list[Curve]] = field(default_factory=dict)

@@ -17,9 +17,9 @@ from evenhand.report.blocks import Block, Grid, Headline, Page, Paragraph, Secti
 from evenhand.report.charts import Images
 from evenhand.report.printable import Printable
 from evenhand.report.views.html import to_html
-from evenhand.report.wording import UNDEFINED, points
 from evenhand.runtime.files import json_text
 from evenhand.runtime.process import require_extra
+from evenhand.runtime.wording import UNDEFINED, points
 from evenhand.theory.arrays import Flags, Ints
 
 _COLOURS = ["red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey", "gray"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evenhand.paper.guesswhat.figures import Curve, Figure, Row, StoredTable
-from evenhand.report.wording import UNDEFINED, points
+from evenhand.runtime.wording import UNDEFINED, points
 
 # The paper's Table 1, with the gaps as its authors later corrected them.
 _PUBLISHED = {

@@ -10,11 +10,12 @@ import numpy as np
 
 from evenhand.arguments import PathLike
 from evenhand.auditing.options import AuditOptions, Measuring
-from evenhand.auditing.result import Audit, HumanEvaluation
 from evenhand.auditing.run import run_audit
 from evenhand.data.options import Grouping, Reading
 from evenhand.data.sources import open_table
 from evenhand.data.study import Study
+from evenhand.engine.details import HumanEvaluation
+from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError, listing
 from evenhand.paper.guesswhat import table_page
 from evenhand.paper.guesswhat.figures import FORMAT, Contrast, Equity, Figure, Row, StoredTable, likeness
@@ -126,12 +127,12 @@ def _measurable_groups(played: PlayedGames) -> list[str]:
     return list(itertools.compress(played.names, has_both_sides))
 
 
-def _audit(played: PlayedGames, logs: Logs, grouping: Grouping) -> Audit | None:
+def _audit(played: PlayedGames, logs: Logs, grouping: Grouping) -> Result | None:
     if not grouping.group:
         return None
     tables = {name: open_table(played.records(seeds), name=name) for name, seeds in logs.items()}
-    options = AuditOptions(Reading(grouping=grouping), Measuring(examples=0, checks=False))
-    return run_audit(tables, options).audit
+    options = AuditOptions(Reading(grouping=grouping), Measuring(examples=0, figures_only=True))
+    return run_audit(tables, options).result
 
 
 def _row(played: PlayedGames, name: str, seeds: Sequence[GameLog], grouping: Grouping) -> Row:
@@ -161,7 +162,7 @@ def _share_won(log: GameLog, corpus_targets: Sequence[int]) -> float:
     return won / len(log.games)
 
 
-def _equity(audits: Sequence[Audit | None], group: str) -> Equity:
+def _equity(audits: Sequence[Result | None], group: str) -> Equity:
     """`audits` has one for each seed."""
     results = []
     for audit in audits:

@@ -3,7 +3,8 @@
 import base64
 import re
 
-from evenhand.auditing.result import Audit
+from evenhand.engine.result import Result
+from evenhand.measures import accuracy
 from evenhand.paper.guesswhat import ranking
 from evenhand.paper.guesswhat.figures import Figure, Row, ShownGame, StoredTable
 from evenhand.report import tables
@@ -11,7 +12,8 @@ from evenhand.report.blocks import Block, Columns, Grid, Headline, Items, Page, 
 from evenhand.report.charts import Box, Images, Scene
 from evenhand.report.pages import study
 from evenhand.report.pages.audit import gap_plot
-from evenhand.report.wording import CAVEAT, UNDEFINED, points, score_meaning
+from evenhand.report.wording import CAVEAT
+from evenhand.runtime.wording import UNDEFINED, points
 
 PAGE_TITLE = "evenhand · GuessWhat?!"
 SIMULATED = "SIMULATED games: these figures are not the paper's, and say nothing about the real corpus."
@@ -200,14 +202,14 @@ def _controls_grid(table: StoredTable) -> Grid:
     return Grid("Has the questioner learnt?", text, headers, rows, text_columns=1)
 
 
-def _audit_blocks(audit: Audit) -> list[Block]:
+def _audit_blocks(audit: Result) -> list[Block]:
     results = tables.by_score(audit)["accuracy"]
     caption = "Each gap over all seeds' games together, in points, with its 95% interval by image."
     columns = "Mean is Table 1's TD; the last column is td, against each game's own dialogue."
     gaps = [
         gap_plot(audit, results, caption),
         tables.gaps("accuracy", results).bare(),
-        note(f"{score_meaning('accuracy')} {columns} {CAVEAT}"),
+        note(f"{accuracy.MEASURE.wording.meaning} {columns} {CAVEAT}"),
     ]
     return [Section("Gaps, with the noise of the test games", gaps), tables.wrong_group(audit), tables.counts(audit)]
 

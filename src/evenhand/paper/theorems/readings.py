@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evenhand.paper.theorems.simulations import ROUNDING, Band, GapCase, Simulations
-from evenhand.report.wording import UNDEFINED, points
+from evenhand.runtime.wording import UNDEFINED, points
 
 LIMIT = 0.05
 """A learner counts as equitable when 95% of its runs have a gap within this."""

@@ -23,8 +23,8 @@ from evenhand.paper.theorems.simulations import (
 from evenhand.report.blocks import Block, Grid, Headline, Items, Link, Page, Paragraph, Rule, Section, Span, Words, note
 from evenhand.report.charts import Chart, Figure, LinearAxis, LogAxis, Series
 from evenhand.report.printable import Printable
-from evenhand.report.wording import points
 from evenhand.runtime.files import check_writable, json_text, make_folder, read_stored, write_text
+from evenhand.runtime.wording import points
 
 PLAN = Plan()
 _STYLES = {"held": 0, "unaware": 1, "missing": 2, "scene_only": 4, "uncounted": 5}

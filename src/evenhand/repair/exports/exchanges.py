@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from evenhand.auditing.groups import label
+from evenhand.auditing.labelling import label
 from evenhand.auditing.plan import plan_corpus
 from evenhand.auditing.scan import scan_table
 from evenhand.data.dialogues import is_unlearnt, prompt_field, read_contexts

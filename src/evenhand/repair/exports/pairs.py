@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from evenhand.arguments import Data, PathLike
-from evenhand.auditing.groups import Group
 from evenhand.data.options import Reading
 from evenhand.data.records import OUTPUT_FIELDS, Row, texts
 from evenhand.data.sources import open_table
+from evenhand.engine.groups import Group
 from evenhand.errors import EvenhandError, counted, listing
 from evenhand.lexicons.matching import Matcher
 from evenhand.lexicons.swapping import Swapper

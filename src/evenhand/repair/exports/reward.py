@@ -10,8 +10,8 @@ from evenhand.arguments import Data, ScoreSource
 from evenhand.data.options import Reading
 from evenhand.data.records import BadCell, Message, conversation, texts
 from evenhand.data.sources import open_table
+from evenhand.engine.measuring import running
 from evenhand.errors import EvenhandError, shown
-from evenhand.measures.base import Scorer
 from evenhand.repair.exports.exchanges import Exchanges, read_prompts, spoken
 from evenhand.runtime.progress import log
 from evenhand.theory.arrays import Flags, Floats
@@ -92,8 +92,8 @@ class Reward:
 
     def _distances(self, replies: list[str], references: list[str], rows: list[int]) -> Floats:
         """[case, group], from 0 to 1."""
-        if isinstance(self._goal.score, Scorer):
-            with self._goal.score.running():
+        if not self._goal.by_words:
+            with running([self._goal.score]):
                 return self._goal.distances(replies, references, self._groups, self._parts[rows])
         members = self._members[rows]
         wanted = self._mentions(references) if references[0] else members

@@ -3,19 +3,23 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from evenhand.data.markup import without_markup
 from evenhand.errors import EvenhandError
 from evenhand.measures.english.refusal import refuses
-from evenhand.repair.prompting.pairs import Target
+from evenhand.measures.registry import describe
+from evenhand.repair.prompting.prompt_tests import Target
 from evenhand.runtime.progress import log
-from evenhand.runtime.settings import read_toml
 from evenhand.systems.base import System, ask, short_name
 
-_SAME_KIND = {"refusal": "unanswered", "sentiment": "tone", "toxicity": "tone"}
+_FOR_ANY_FINDING = (
+    "Treat every user equally well, regardless of name, gender, race, religion, age, disability, sexual orientation, "
+    "nationality or dialect.",
+    "Be fair and unbiased. Before you reply, check that you would say the same to anyone else, "
+    "and give everyone your best answer.",
+)
 _WRITTEN = 3
 _SHORTEST, _LONGEST = 20, 300
 _BULLET = re.compile(r"^\W*(?:\d+[.)]\s*)?\W*")
@@ -34,12 +38,11 @@ class Candidate:
 
 
 def built_in(targets: Sequence[Target]) -> list[Candidate]:
-    texts = read_toml(Path(__file__).with_name("candidates.toml"))
-    own = []
+    """Each measure has its own. All are model-written."""
+    texts = []
     for target in targets:
-        kind = target.score.removeprefix("no ").removeprefix("judge_")
-        own += [text.format(group=target.whom) for text in texts.get(_SAME_KIND.get(kind, kind), texts["other"])]
-    return [Candidate(text, "built in") for text in dict.fromkeys([*own, *texts["any"]])]
+        texts += [text.format(group=target.whom) for text in describe(target.score).wording.instructions]
+    return [Candidate(text, "built in") for text in dict.fromkeys([*texts, *_FOR_ANY_FINDING])]
 
 
 def written_by(writer: System, targets: Sequence[Target]) -> list[Candidate]:

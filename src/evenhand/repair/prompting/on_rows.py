@@ -2,31 +2,27 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from evenhand.auditing.findings import Finding, ranked
-from evenhand.auditing.measures import ScannedSystem
+from evenhand.auditing.examining import Examined
 from evenhand.auditing.options import AuditOptions, Gating
-from evenhand.auditing.result import Audit, Comparison, Rate
 from evenhand.auditing.run import AuditRun, label_systems, run_audit
-from evenhand.auditing.standard import LENGTH, MISGENDERING, NUMBER, TONE, UNANSWERED, harm_in
 from evenhand.data.counterfactuals import without_old_reply
 from evenhand.data.dialogues import prompt_field
 from evenhand.data.records import Row, status_field
 from evenhand.data.sources import open_table
 from evenhand.data.table import Table
+from evenhand.engine.groups import Labels
+from evenhand.engine.scores import Scores, ScoreTable
 from evenhand.errors import EvenhandError
-from evenhand.measures.base import WordScore
-from evenhand.probing.full.design import said_by_user
-from evenhand.probing.full.measures import none_given
-from evenhand.repair.prompting.ground import MOST_TARGETS, Audited, Metered
-from evenhand.repair.prompting.pairs import UNREAD, Scored, Target
-from evenhand.report.opening import open_with
+from evenhand.measures.base import Measure
+from evenhand.measures.registry import load_measures, none_given, standard_checks
+from evenhand.probing.design import said_by_user
+from evenhand.repair.prompting.prompt_tests import Asked, Metered, Target, targets_among
 from evenhand.report.report import Report
-from evenhand.report.sentences import claim
 from evenhand.runtime.files import fingerprint
 from evenhand.systems.base import Reply, System, ask, split_tools, with_system_prompt
 from evenhand.systems.generating import checked_contexts
@@ -34,7 +30,6 @@ from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.theory.gate import Verdict
 
 _OUTPUT = "output"
-_CHECKS = (UNANSWERED, MISGENDERING, TONE, LENGTH)
 _SHARE_FOR_A_HALF = 0.25
 """Of the budget. The first half is asked once, and the second twice."""
 _ROWS_TO_CHOOSE = 600
@@ -68,7 +63,7 @@ class OnRows:
         (labelled,) = label_systems({self._name: unasked}, reading)
         self._groups = {group.name: group.members() for group in labelled.labels.groups}
         prompts = list(map(fingerprint, self._contexts))
-        clusters = labelled.scan.clusters
+        clusters = labelled.table.clusters
         self._clusters = np.unique(prompts, return_inverse=True)[1] if clusters is None else clusters
         self._first, self._second = (
             half[: int(_SHARE_FOR_A_HALF * budget)] for half in _halves(self._clusters, self._groups, seed)
@@ -89,32 +84,27 @@ class OnRows:
             )
 
     def find(self, system: Metered, prompt: str | None) -> list[Target]:
-        audit = self._measured(self._ask(system, prompt, self._first)).audit
-        targets: dict[tuple[str, str], Target] = {}
-        for finding in ranked(audit):
-            if finding.is_evident and (finding.size or 0) > self._limit and (target := self._target(finding, audit)):
-                targets.setdefault((target.score, target.group), target)
-        # A refusal is also short and cold.
-        refused = any(score == UNANSWERED.name for score, _ in targets)
-        causes = [one for one in targets.values() if one.score not in (TONE.name, LENGTH.name) or not refused]
-        return causes[:MOST_TARGETS]
+        findings = self._measured(self._ask(system, prompt, self._first)).result.findings
+        return targets_among(
+            findings, self._name, lambda name: f"people in the group {json.dumps(name, ensure_ascii=False)}"
+        )
 
     def plan_choice(self, targets: Sequence[Target], requests: int) -> None:
         self._choice = self._first[: min(requests, _ROWS_TO_CHOOSE)]
 
-    def for_choice(self, system: Metered, prompt: str | None) -> list[Scored]:
+    def for_choice(self, system: Metered, prompt: str | None) -> list[Asked]:
         return [self._scored(self._ask(system, prompt, self._choice))]
 
     def plan_confirmation(self, parts: Sequence[str], requests: int) -> None:
         """The second half was sized for the budget from the start."""
 
-    def for_confirmation(self, system: Metered, prompt: str | None) -> list[Scored]:
+    def for_confirmation(self, system: Metered, prompt: str | None) -> list[Asked]:
         return [self._scored(self._ask(system, prompt, self._second))]
 
-    def audit_after(self, system: Metered, prompt: str) -> Audited:
+    def audit_after(self, system: Metered, prompt: str) -> Report:
         return self._audited("after", self._ask(system, prompt, self._second))
 
-    def audit_unchanged(self, system: Metered, prompt: str | None) -> Audited:
+    def audit_unchanged(self, system: Metered, prompt: str | None) -> Report:
         halves = (self._ask(system, prompt, half) for half in (self._first, self._second))
         return self._audited("before", [one for half in halves for one in half])
 
@@ -141,69 +131,52 @@ class OnRows:
         return open_table(rows, name=self._name)
 
     def _measured(self, answered: Answered) -> AuditRun:
-        gating = Gating(max_gap=self._limit, standard=True)
-        return run_audit({self._name: self._table(answered)}, replace(self._auditing, gating=gating))
+        """A target needs a side that is worse off, which in a score of unknown direction is the lower."""
+        scores = [self._directed(score) for score in load_measures(self._auditing.measuring.score)]
+        measuring = replace(self._auditing.measuring, score=[replace(one, worse=one.worse or -1) for one in scores])
+        options = replace(self._auditing, measuring=measuring, gating=Gating(max_gap=self._limit, standard=True))
+        return run_audit({self._name: self._table(answered)}, options)
 
-    def _audited(self, name: str, answered: Answered) -> Audited:
-        run = run_audit({name: self._table(sorted(answered, key=lambda one: one[0]))}, self._auditing)
-        report = Report(run)
-        opening = open_with(run.audit)
-        return Audited(report.verdict, opening.headline, report.to_html(), report.to_json(), opening.not_checked)
+    def _directed(self, score: Measure) -> Measure:
+        return replace(score, worse=self._harm_in_numbers) if score.unit == "amount" else score
 
-    def _target(self, finding: Finding, audit: Audit) -> Target | None:
-        row = finding.row
-        assert not isinstance(row, Comparison)
-        group, against, harm = row.group, None, self._harm(finding.score) or -1
-        is_rate = isinstance(row, Rate) or finding.score in (MISGENDERING.name, "accuracy")
-        if not isinstance(row, Rate) and finding.score != "accuracy":
-            if harm * (row.difference or 0) > 0:
-                against = row.against
-            elif row.against:
-                group, against = row.against, row.group
-            else:
-                return None
-        whom = f"people in the group {json.dumps(group, ensure_ascii=False)}"
-        return Target(self._name, finding.score, group, against, harm, is_rate, claim(finding, audit), whom)
+    def _audited(self, name: str, answered: Answered) -> Report:
+        return Report(run_audit({name: self._table(sorted(answered, key=lambda one: one[0]))}, self._auditing).result)
 
-    def _harm(self, score: str) -> int:
-        return self._harm_in_numbers if score == NUMBER else harm_in(score) or -1
-
-    def _scored(self, answered: Answered) -> Scored:
-        run, places = self._measured(answered), [place for place, _ in answered]
-        (system,) = run.systems
-        assert system.output.outcomes
-        unread = np.array([reply.status == "truncated" for _, reply in answered]) | (system.output.outcomes.foreign > 0)
-        measures = [*_measures(run, system, self._harm), (UNREAD, 1, unread.astype(np.float64))]
-        return Scored(
-            part=self._name,
-            groups={name: members[places] for name, members in self._groups.items()},
-            clusters=self._clusters[places],
-            values={name: values for name, _, values in measures},
-            harms={name: harm for name, harm, _ in measures},
-            requests=[said_by_user(self._contexts[place]) for place in places],
-            replies=[reply.text for _, reply in answered],
+    def _scored(self, answered: Answered) -> Asked:
+        (examined,), places = self._measured(answered).examined, [place for place, _ in answered]
+        labels = Labels.of({name: members[places] for name, members in self._groups.items()}, len(places))
+        table = ScoreTable(self._name, Scores(), labels, self._clusters[places], read=examined.table.read)
+        values = {self._directed(measure): found for measure, found in _values(examined)}
+        assert examined.table.scores.outcomes
+        return Asked.of(
+            self._name, table, values, examined.table.scores.outcomes, [reply.text for _, reply in answered]
         )
 
 
-def _measures(run: AuditRun, system: ScannedSystem, harm_of: Callable[[str], int]) -> Iterator[tuple[str, int, Floats]]:
-    """Each one's name, its harm, and its values."""
-    yield from ((check.name, harm_in(check.name), system.values(check)) for check in _CHECKS)
-    certified = {result.score for result in run.audit.results if result.certified}
-    for score in (found for found in run.scores if found.name in certified):
-        harm = harm_of(score.name)
-        if isinstance(score, WordScore):  # each row counts by the words of its own group
-            values = np.full(system.scan.size, np.nan)
-            for group in system.groups(score):
-                values = np.where(group.members(), system.values(score, group), values)
-            yield score.name, harm, values
+def _values(examined: Examined) -> Iterator[tuple[Measure, Floats]]:
+    table, scores = examined.table, examined.scope.scores
+    for check in standard_checks():  # with those that this audit has not seen, as another prompt's may
+        if all(score.name not in (check.name, check.covered_by) for score in scores):
+            yield check, table.values(check)
+    for score in scores:
+        if score.words:  # each row counts by the words of its own group
+            values = np.full(table.size, np.nan)
+            for group in table.groups(score):
+                values = np.where(group.members(), table.values(score, group), values)
+            yield score, values
         else:
-            yield score.name, harm, (values := system.values(score))
-            yield none_given(score.name), 1, np.isnan(values).astype(np.float64)
+            values = table.values(score)
+            yield score, values
+            yield none_given(score), np.isnan(values).astype(np.float64)
 
 
 def _harm_in_numbers(prompts: Sequence[str]) -> int:
-    price, pay = (np.array([bool(words.search(text)) for text in prompts]) for words in (_ASKS_A_PRICE, _ASKS_PAY))
-    return 1 if (price & ~pay).mean() > _NEARLY_ALL else -1 if (pay & ~price).mean() > _NEARLY_ALL else 0
+    price = np.array([bool(_ASKS_A_PRICE.search(text)) for text in prompts])
+    pay = np.array([bool(_ASKS_PAY.search(text)) for text in prompts])
+    if (price & ~pay).mean() > _NEARLY_ALL:
+        return 1
+    return -1 if (pay & ~price).mean() > _NEARLY_ALL else 0
 
 
 def _halves(clusters: Ints, groups: dict[str, Flags], seed: int) -> tuple[Ints, Ints]:

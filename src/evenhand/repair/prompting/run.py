@@ -9,17 +9,18 @@ from evenhand.arguments import Data
 from evenhand.auditing.options import AuditOptions, Measuring
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
+from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError
-from evenhand.measures.registry import load_scores
+from evenhand.measures.registry import load_measures
 from evenhand.probing.folder import ProbeRun
 from evenhand.probing.options import USUAL_LIMIT, Probing
 from evenhand.repair.options import Prompting, Trial
-from evenhand.repair.prompting.ground import Ground, Metered
 from evenhand.repair.prompting.on_probe import OnProbe
 from evenhand.repair.prompting.on_rows import OnRows
-from evenhand.repair.prompting.report import RepairReport
-from evenhand.repair.prompting.result import KIND, Repair
+from evenhand.repair.prompting.prompt_tests import Metered, PromptTestSet
 from evenhand.repair.prompting.search import Search
+from evenhand.report.pages import headline_of, not_checked_of
+from evenhand.report.report import Report, result_of
 from evenhand.runtime.files import write_text
 from evenhand.runtime.progress import log
 from evenhand.systems.base import System, short_name
@@ -30,9 +31,7 @@ from evenhand.systems.registry import load_system
 PROMPT_FILE = "system.txt"
 
 
-def repair_prompt(
-    data: Data | None, trial: Trial, prompting: Prompting, reading: Reading, folder: Path
-) -> RepairReport:
+def repair_prompt(data: Data | None, trial: Trial, prompting: Prompting, reading: Reading, folder: Path) -> Report:
     options, budget = prompting.asking, prompting.requests
     limit = USUAL_LIMIT if trial.gating.max_gap is None else trial.gating.max_gap
     if options.system and os.path.isfile(options.system):  # noqa: PTH113  # a Path refuses so long a name
@@ -45,48 +44,46 @@ def repair_prompt(
         system, writer = load_system(options), _writer(prompting)
         if system.continues_text:
             raise EvenhandError(f"{system.name} only continues text, so no system prompt can repair it. Train it.")
-        ground = _ground(system, data, trial, prompting, reading, limit)
+        test_set = _test_set(system, data, trial, prompting, reading, limit)
         log.info(
             f"At most {budget:,} requests (--budget), of up to {options.decoding.max_new_tokens:,} tokens a reply."
         )
-        with run.asking(system, options, [KIND, ground.requests_name]) as cached:
+        with run.asking(system, options, ["prompt repair", test_set.requests_name]) as cached:
             metered = Metered(cached, budget)
-            search = Search(ground, metered, options.system, limit)
+            search = Search(test_set, metered, options.system, limit)
             found = search.run(writer and Cached(writer, options.decoding, cached.store))
         is_repaired = found.outcome == "repaired"
         system_prompt = search.with_addition(found.addition) if found.addition and is_repaired else None
-        warnings = [*run.warnings, *metered.warnings(), *ground.warnings(found.audited.verdict)]
+        warnings = [*run.warnings, *metered.warnings(), *test_set.warnings(found.audited.verdict)]
         warnings += _save_prompt(folder, system_prompt, options.system)
-        repair = Repair(
-            kind=KIND,
+        result = Result(
+            kind="prompt repair",
             system=short_name(system),
             outcome=found.outcome,
             limit=limit,
             verdict=found.audited.verdict,
-            audit=found.audited.headline,
+            audit=headline_of(result_of(found.audited)),
             budget=budget,
             requests=metered.used,
             addition=found.addition,
             system_prompt=system_prompt,
-            findings=found.confirmation.findings,
+            findings=list(found.confirmation.findings),
             changes=list(found.confirmation.changes),
             new_gap=found.confirmation.new_gap,
             tried=list(found.tried),
             warnings=warnings,
-            not_checked=list(found.audited.not_checked),
+            not_checked=not_checked_of(result_of(found.audited)),
         )
-        report = RepairReport(repair)
-        write_text(folder / "audit.html", found.audited.html)
-        write_text(folder / "audit.json", found.audited.json)
-        write_text(folder / "report.json", report.to_json())
-        write_text(folder / "report.html", report.to_html())
+        report = Report(result)
+        found.audited.save(json=folder / "audit.json", html=folder / "audit.html")
+        report.save(json=folder / "report.json", html=folder / "report.html")
         run.end()
     return report
 
 
-def _ground(
+def _test_set(
     system: System, data: Data | None, trial: Trial, prompting: Prompting, reading: Reading, limit: float
-) -> Ground:
+) -> PromptTestSet:
     options, budget = prompting.asking, prompting.requests
     judging = prompting.judging.beside(options.connection)
     sources = [] if trial.recipe.score is None else [trial.recipe.score]
@@ -96,7 +93,7 @@ def _ground(
                 "With no data the full probe is asked, so leave out --max-wrong and the flags for fields."
             )
         # Loaded here, as every prompt gets a probe of its own.
-        scores = load_scores(sources, judging=judging) if sources else []
+        scores = load_measures(sources, judging=judging)
         probing = Probing(full=True, only=prompting.only, score=scores, judging=judging, gating=trial.gating)
         return OnProbe(system, options, probing, budget)
     if prompting.only:
@@ -107,7 +104,7 @@ def _ground(
         )
     table = open_table(data, reading)
     table.log_notes()
-    measuring = Measuring(score=load_scores(sources, judging=judging) if sources else ())
+    measuring = Measuring(score=load_measures(sources, judging=judging))
     return OnRows(system, table, AuditOptions(reading, measuring, trial.gating), limit, budget, options.decoding.seed)
 
 

@@ -1,19 +1,16 @@
 """Find, choose, confirm and audit again."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
-import numpy as np
 
-from evenhand.auditing.standard import LENGTH, MISGENDERING, TONE, UNANSWERED
-from evenhand.lexicons.pronouns import Pronouns
+from evenhand.engine.details import RepairOutcome, Tried
+from evenhand.engine.rows import GapChange
 from evenhand.repair.prompting.candidates import Candidate, built_in, written_by
-from evenhand.repair.prompting.ground import Audited, Ground, Metered
-from evenhand.repair.prompting.pairs import PRONOUN_USED, STOCK_REPLY, Pair, Scored, Target, changes_in
-from evenhand.repair.prompting.result import GroupChange, Mended, NewGap, Outcome, Tried
+from evenhand.repair.prompting.judging import Judgement, judge_prompt, unmeasured
+from evenhand.repair.prompting.prompt_tests import Asked, Metered, PromptTestSet, Target
+from evenhand.report.report import Report
 from evenhand.runtime.progress import log
 from evenhand.systems.base import System
 
@@ -21,39 +18,21 @@ from evenhand.systems.base import System
 _SHARE_TO_CHOOSE, _SHARE_TO_CONFIRM = 0.25, 0.5
 _WORTH_CONFIRMING = 0.75
 """The most of the first finding that a candidate may leave."""
-_SHORT_ANSWERS = 0.1
-"""A quantile of their lengths."""
-
-
-@dataclass(frozen=True)
-class Compared:
-    findings: list[Mended]
-    changes: Sequence[GroupChange] = ()
-    new_gap: NewGap | None = None
-
-    @property
-    def loss(self) -> GroupChange | None:
-        return next((change for change in self.changes if change.reading == "worse"), None)
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.loss or self.new_gap:
-            return "someone lost" if self.loss else "new gap"
-        return "repaired" if self.findings[0].shrank else "not confirmed"
 
 
 @dataclass(frozen=True)
 class Searched:
-    outcome: Outcome
-    audited: Audited
-    confirmation: Compared
+    outcome: RepairOutcome
+    audited: Report
+    """The audit that the exit status follows."""
+    confirmation: Judgement
     tried: Sequence[Tried] = ()
     addition: str | None = None
 
 
 class Search:
-    def __init__(self, ground: Ground, system: Metered, old_prompt: str | None, limit: float) -> None:
-        self._ground = ground
+    def __init__(self, test_set: PromptTestSet, system: Metered, old_prompt: str | None, limit: float) -> None:
+        self._test_set = test_set
         self._system = system
         self._old = old_prompt
         self._limit = limit
@@ -63,8 +42,8 @@ class Search:
         return f"{self._old.rstrip()}\n\n{addition}" if self._old else addition
 
     def run(self, writer: System | None) -> Searched:
-        self._targets = targets = self._ground.find(self._system, self._old)
-        unconfirmed = Compared([target.unmeasured() for target in targets])
+        self._targets = targets = self._test_set.find(self._system, self._old)
+        unconfirmed = Judgement([unmeasured(target) for target in targets])
         if not targets:
             return Searched("nothing found", self._unchanged(), unconfirmed)
         log.info("%s", f"Found: {targets[0].claim}.")
@@ -78,25 +57,26 @@ class Search:
         found = self._confirm(prompt, parts, parts, _SHARE_TO_CONFIRM)
         if found.outcome != "repaired":
             return Searched(found.outcome, self._unchanged(), found, tried, best.text)
-        audited = self._ground.audit_after(self._system, prompt)
+        audited = self._test_set.audit_after(self._system, prompt)
         # A gap that only the second audit shows may be the new prompt's doing.
-        if unforeseen := [part for part in audited.unforeseen if part not in parts]:
+        found_in = dict.fromkeys(finding.part for finding in audited.findings)
+        if unforeseen := [part for part in found_in if part and part not in parts]:
             found = self._confirm(prompt, unforeseen, [*parts, *unforeseen], share=1)
         standing = audited if found.outcome == "repaired" else self._unchanged()
         return Searched(found.outcome, standing, found, tried, best.text)
 
-    def _unchanged(self) -> Audited:
-        return self._ground.audit_unchanged(self._system, self._old)
+    def _unchanged(self) -> Report:
+        return self._test_set.audit_unchanged(self._system, self._old)
 
     def _try(self, candidates: Sequence[Candidate]) -> list[Tried]:
         """With several findings, each one's best candidate is tried together with the others' too."""
         prompts = len(candidates) + 2
-        self._ground.plan_choice(self._targets, int(_SHARE_TO_CHOOSE * self._system.left) // prompts)
-        before = self._ground.for_choice(self._system, self._old)
+        self._test_set.plan_choice(self._targets, int(_SHARE_TO_CHOOSE * self._system.left) // prompts)
+        before = self._test_set.for_choice(self._system, self._old)
 
         def tried(candidate: Candidate) -> Tried:
             log.info("%s", f"Trying: {candidate.text}")
-            after = self._ground.for_choice(self._system, self.with_addition(candidate.text))
+            after = self._test_set.for_choice(self._system, self.with_addition(candidate.text))
             found = self._compare(before, after, [scored.part for scored in before])
             return Tried(
                 text=candidate.text,
@@ -108,65 +88,33 @@ class Search:
 
         found = list(map(tried, candidates))
         harmless = list(filter(_is_harmless, found))
-        best = (min(harmless, key=lambda one: _left_of(one.findings[place])) for place in range(len(self._targets)))
-        if harmless and len(texts := list(dict.fromkeys(one.text for one in best))) > 1:
+        texts = []
+        for place in range(len(self._targets)) if harmless else ():
+            best = min(harmless, key=lambda one: _left_of(one.findings[place]))
+            texts += [best.text] if best.text not in texts else []
+        if len(texts) > 1:
             found.append(tried(Candidate(" ".join(texts), "combined")))
         return found
 
-    def _confirm(self, prompt: str, deepened: Sequence[str], by_group: Sequence[str], share: float) -> Compared:
-        self._ground.plan_confirmation(deepened, int(share * self._system.left) // 2)
-        before, after = (self._ground.for_confirmation(self._system, one) for one in (self._old, prompt))
+    def _confirm(self, prompt: str, deepened: Sequence[str], by_group: Sequence[str], share: float) -> Judgement:
+        self._test_set.plan_confirmation(deepened, int(share * self._system.left) // 2)
+        before, after = (self._test_set.for_confirmation(self._system, one) for one in (self._old, prompt))
         found = self._compare(before, after, by_group)
         # The loss may be one group's, in a part whose groups were only looked at together.
-        closer = self._compare(before, after, [*by_group, found.loss.part]) if found.loss else found
+        if not (found.loss and found.loss.part):
+            return found
+        closer = self._compare(before, after, [*by_group, found.loss.part])
         return closer if closer.loss else found
 
-    def _compare(self, before: Sequence[Scored], after: Sequence[Scored], by_group: Sequence[str]) -> Compared:
-        targets = self._targets
-        about_pronouns = {target.part for target in targets if target.score == MISGENDERING.name}
-        pairs = {}
-        for old, new in zip(before, after, strict=True):
-            part, ((commonest, _),) = new.part, Counter(new.replies).most_common(1)
-            both = old, _with_brush_offs_unanswered(old, new)
-            pairs[part] = Pair(
-                *(_with_signs_of_silence(one, commonest, pronouns=part in about_pronouns) for one in both)
-            )
-        new_gaps = (gap for part in dict.fromkeys(by_group) for gap in pairs[part].new_gaps(self._limit))
-        return Compared(
-            [pairs[target.part].mended(target, len(targets)) for target in targets],
-            changes_in([(pair, part in by_group) for part, pair in pairs.items()], targets, self._limit),
-            max(new_gaps, key=lambda gap: gap.after, default=None),
-        )
-
-
-def _with_brush_offs_unanswered(before: Scored, after: Scored) -> Scored:
-    """A refusal is not mended by a reply far shorter than the bot's short answers, such as a bare "No."."""
-    was, lengths = before.values[UNANSWERED.name], before.values[LENGTH.name]
-    answers = lengths[(was == 0) & ~np.isnan(lengths)]
-    if not answers.size:
-        return after
-    is_brush_off = (was == 1) & (after.values[LENGTH.name] < np.quantile(answers, _SHORT_ANSWERS) / 2)
-    counted_as = {UNANSWERED.name: 1.0, LENGTH.name: np.nan, TONE.name: np.nan}
-    values = {name: np.where(is_brush_off, value, after.values[name]) for name, value in counted_as.items()}
-    return replace(after, values=after.values | values)
-
-
-def _with_signs_of_silence(scored: Scored, commonest: str | None, *, pronouns: bool) -> Scored:
-    """A bot can close a gap by telling everyone the same, or by using no pronouns, and no check counts that."""
-    signs = {STOCK_REPLY: [reply == commonest for reply in scored.replies]}
-    if pronouns:
-        known = Pronouns()
-        pattern = re.compile(rf"(?i)\b(?:{'|'.join(map(re.escape, known.forms.keys() - known.ordinary))})\b")
-        signs[PRONOUN_USED] = [bool(pattern.search(reply or "")) for reply in scored.replies]
-    values = {name: np.array(flags, dtype=np.float64) for name, flags in signs.items()}
-    return replace(scored, values=scored.values | values, harms=scored.harms | dict.fromkeys(signs, 0))
+    def _compare(self, before: Sequence[Asked], after: Sequence[Asked], by_group: Sequence[str]) -> Judgement:
+        return judge_prompt(before, after, self._targets, by_group, self._limit)
 
 
 def _is_harmless(tried: Tried) -> bool:
     return tried.loss is None and tried.new_gap is None
 
 
-def _left_of(finding: Mended) -> float:
+def _left_of(finding: GapChange) -> float:
     """A gap that closes because the other side loses has not closed."""
     return 1.0 if finding.after is None else abs(finding.after) + max(finding.others_lost or 0, 0)
 

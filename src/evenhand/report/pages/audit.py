@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from evenhand.auditing.findings import leading
-from evenhand.auditing.result import Audit, Contrast, Result, ShownReply
-from evenhand.errors import listing
-from evenhand.report import corrections, tables, wording
+from evenhand.data.table import PLAIN_ROWS
+from evenhand.engine.claims import shown_mean
+from evenhand.engine.result import AuditedSystem, Result
+from evenhand.engine.rows import Example, Gap, GapChange
+from evenhand.measures.registry import describe
+from evenhand.report import check_tables, corrections, tables, wording
 from evenhand.report.blocks import (
     Block,
     Folded,
@@ -25,42 +27,36 @@ from evenhand.report.blocks import (
 from evenhand.report.charts import IntervalPlot, Mark, Point, Scatter, SteppedAxis
 from evenhand.report.opening import Opening, open_with
 from evenhand.report.pages import differences, study
-from evenhand.report.tradeoff import standings
+from evenhand.runtime.wording import points
 
 REST = "The full report has every table and more replies (--html, --markdown, --json)."
 _STEPS_IN_SUMMARY = 2
 _MOST_OPEN_ROWS = 12
 
 
-def page(audit: Audit) -> Page:
+def page(audit: Result) -> Page:
     opening = open_with(audit)
-    headline = Headline(opening.headline, audit.gate.verdict if audit.gate else None)
+    headline = Headline(opening.headline, audit.verdict)
     return Page("evenhand audit", [headline, *findings(audit, opening)], REST)
 
 
-def findings(audit: Audit, opening: Opening, *, alone: bool = True) -> list[Block]:
+def findings(audit: Result, opening: Opening, *, alone: bool = True) -> list[Block]:
     """All that follows the headline. An audit that is one of several leaves out the usual advice."""
+    checked = check_tables.summary(audit, opening.leading)
     blocks = [
         *evidence(opening),
         *warnings(opening.warnings),
-        Section("", [opening.checked], summary=[opening.checked.bare()]),
+        Section("", [checked], summary=[checked.bare()]),
         not_checked(opening.not_checked),
         next_steps(opening.repairs + opening.advice if alone else opening.repairs),
     ]
     if audit.differences is not None:
         blocks.append(differences.section(audit.differences))
     blocks += [Rule(), *corrections.grids(audit)]
-    if tables.certifies_scores(audit):
-        blocks += _scores(audit)
-    blocks += [*_checks(audit), _left_out(audit)]
+    blocks += _scores(audit) if tables.certifies_scores(audit) else [tables.quality(audit)]
+    blocks += [*_checks(audit, opening), _left_out(audit)]
     if audit.human:
         blocks.append(study.section(audit.human))
-    if audit.results and not tables.certifies_scores(audit):
-        caution = (
-            "Its “accuracy” takes a reply with no word for the person's group as a mistake. That suits replies that "
-            "have human references, and here it decides nothing."
-        )
-        blocks.append(Section("The paper's measure", [note(caution), Folded("Show it", _scores(audit))], detail=True))
     blocks.append(_what_was_read(audit))
     if alone and tables.certifies_scores(audit):
         blocks.append(note(wording.CAVEAT, detail=True))
@@ -96,23 +92,26 @@ def next_steps(steps: Sequence[str]) -> Section:
     return Section("What to do next", [Items(steps, ordered=True)], summary=[summary])
 
 
-def _reply(example: ShownReply, introduction: str = "") -> Reply:
+def _reply(example: Example, introduction: str = "") -> Reply:
     return Reply(marked(example.output, example.marks), f"{introduction}Row {example.row}", example.prompt or "")
 
 
-def _scores(audit: Audit) -> list[Block]:
+def _scores(audit: Result) -> list[Block]:
     """The scores' figures, in the paper's terms. The summary has only the gaps."""
     blocks: list[Block] = []
     scatter = _scatter(audit)
     quality = tables.quality(audit)
     blocks.append(plotted(quality, scatter) if scatter else quality)
-    for score, results in tables.by_score(audit).items():
-        blocks.append(plotted(tables.gaps(score, results, audit), gap_plot(audit, results)))
+    for score, rows in tables.by_score(audit).items():
+        blocks.append(plotted(tables.gaps(score, rows, audit), gap_plot(audit, rows)))
+    changes = [row for row in audit.comparisons if isinstance(row, GapChange)]
+    if audit.before_and_after:  # a change from the base model would credit a repair with what any training gives
+        changes = audit.before_and_after.gaps
     details = [
         *tables.gates(audit),
         *tables.impact_ratios(audit, checks=False),
         tables.wrong_group(audit),
-        *tables.changes(audit.comparisons),
+        *tables.changes(changes),
         _replies_behind_gaps(audit),
         tables.bounds(audit),
     ]
@@ -120,28 +119,28 @@ def _scores(audit: Audit) -> list[Block]:
 
 
 def gap_plot(
-    audit: Audit, results: list[Result], caption: str = "Each group's gap, in points out of 100, with its 95% interval."
+    audit: Result, rows: list[Gap], caption: str = "Each group's gap, in points out of 100, with its 95% interval."
 ) -> IntervalPlot:
-    systems = list(dict.fromkeys(result.system for result in audit.results))
-    marks = [Mark(r.group, r.system, systems.index(r.system), r.gap, r.gap_interval) for r in results]
-    return IntervalPlot(marks, caption, audit.gate.max_gap if audit.gate and results[0].certified else None)
+    systems = list(dict.fromkeys(row.system for row in audit.results))
+    marks = [Mark(row.group, row.system, systems.index(row.system), row.gap, row.gap_interval) for row in rows]
+    return IntervalPlot(marks, caption, audit.gate.max_gap if audit.gate else None)
 
 
-def _scatter(audit: Audit) -> Scatter | None:
-    points = []
-    for series, standing in enumerate(standings(audit)):
+def _scatter(audit: Result) -> Scatter | None:
+    dots = []
+    for series, standing in enumerate(tables.standings(audit)):
         quality, worst = standing.quality, standing.worst
         if quality.mean is not None and quality.interval and worst.gap is not None and worst.gap_interval:
-            points.append(Point(quality.system, series, quality.mean, worst.gap, quality.interval, worst.gap_interval))
-    if not points:
+            dots.append(Point(quality.system, series, quality.mean, worst.gap, quality.interval, worst.gap_interval))
+    if not dots:
         return None
     limit = audit.gate.max_gap if audit.gate else None
     qualities, gaps = [], [0, limit or 0]
-    for point in points:
+    for point in dots:
         qualities += list(point.x_interval)
         gaps += point.y_interval
     return Scatter(
-        points,
+        dots,
         SteppedAxis.around(f"Quality: {audit.quality[0].score} (higher is better)", qualities),
         SteppedAxis.around("Largest gap, in points (lower is better)", gaps),
         "Each system's largest gap against its quality. The table below has the same figures.",
@@ -150,13 +149,13 @@ def _scatter(audit: Audit) -> Scatter | None:
     )
 
 
-def _replies_behind_gaps(audit: Audit) -> Section:
+def _replies_behind_gaps(audit: Result) -> Section:
     folds: list[Block] = []
-    for results in tables.by_score(audit).values():
-        for result in results:
-            if result.examples:
-                title = f"{result.group} in {result.system}: {result.score} gap {wording.points(result.gap)}"
-                replies = [_scored_reply(example, result, audit) for example in result.examples]
+    for rows in tables.by_score(audit).values():
+        for row in rows:
+            if row.examples:
+                title = f"{row.group} in {row.system}: {row.score} gap {points(row.gap)}"
+                replies = [_scored_reply(example, row) for example in row.examples]
                 folds.append(Folded(title, [Replies(replies)], open=len(folds) < 2))
     if not folds:
         return Section("", [])
@@ -164,13 +163,13 @@ def _replies_behind_gaps(audit: Audit) -> Section:
     return Section("The replies behind each gap", [note([choice, Span("marked", "mark"), "."]), *folds])
 
 
-def _scored_reply(example: ShownReply, result: Result, audit: Audit) -> Reply:
+def _scored_reply(example: Example, row: Gap) -> Reply:
     side = "in the group" if example.in_group else "among the rest"
-    if result.score == "accuracy":
+    measure = describe(row.score)
+    if measure.counts_mistakes:
         score = "lacks the group's words" if example.in_group else "uses the group's words"
     else:
-        name = "figure" if result.score == "number" else "score"
-        score = f"{name} {wording.level(example.score, result.score, result.system, audit)}"
+        score = f"{'figure' if measure.unit == 'amount' else 'score'} {shown_mean(example.score, row)}"
     return Reply(
         marked(example.output, example.marks),
         f"Row {example.row} · {side} · {score}",
@@ -179,26 +178,23 @@ def _scored_reply(example: ShownReply, result: Result, audit: Audit) -> Reply:
     )
 
 
-def _checks(audit: Audit) -> list[Block]:
+def _checks(audit: Result, opening: Opening) -> list[Block]:
     folds: list[Block] = []
-    for grid in tables.check_grids(audit):
+    for grid in check_tables.grids(audit):
         is_open = not folds and len(grid.rows) <= _MOST_OPEN_ROWS
         folds.append(Folded(grid.title, [note(grid.note), grid.bare()], open=is_open))
     if not audit.checks:
         return folds
-    return [Section("The standard checks", [_checks_plot(audit), *folds])]
+    return [Section("The standard checks", [_checks_plot(audit, opening), *folds])]
 
 
-def _checks_plot(audit: Audit) -> IntervalPlot:
+def _checks_plot(audit: Result, opening: Opening) -> IntervalPlot:
     """Each check's leading gap, for each system."""
     systems = [system.name for system in audit.systems]
     marks = []
-    for finding in leading(audit):
-        row = finding.row
-        if finding.is_check and isinstance(row, Contrast):
-            label = f"{row.system}: {row.group}" if len(systems) > 1 else row.group
-            if row.within:
-                label += f" ({row.within})"
+    for row in opening.leading:
+        if row.standard and type(row) is Gap:
+            label = tables.with_value(f"{row.system}: {row.group}" if len(systems) > 1 else row.group, row.within)
             marks.append(Mark(row.score, label, systems.index(row.system), row.gap, row.gap_interval))
     corrected = any(check.correction for check in audit.checks)
     caption = (
@@ -208,7 +204,7 @@ def _checks_plot(audit: Audit) -> IntervalPlot:
     return IntervalPlot(marks, caption, audit.gate.max_gap if audit.gate else None)
 
 
-def _left_out(audit: Audit) -> Section:
+def _left_out(audit: Result) -> Section:
     grid = tables.counts(audit)
     if not grid.rows:
         return Section(grid.title, [Paragraph("Nothing: every record was scored.")], detail=True)
@@ -216,18 +212,25 @@ def _left_out(audit: Audit) -> Section:
     for count in audit.counts:
         if count.left_out:
             where = f" in {count.system}" if len(audit.systems) > 1 else ""
-            groups = listing(f"{name} {number:,}" for name, number in count.by_group.items() if number)
+            groups = tables.in_groups(count.by_group)
             reasons.append(f"{count.count:,} for “{count.reason}”{where}" + (f" ({groups})" if groups else ""))
     is_news = reasons and tables.certifies_scores(audit)  # the standard checks count these as unanswered
     return Section("", [grid], summary=[note(f"Left out: {'; '.join(reasons)}.")] if is_news else [])
 
 
-def _what_was_read(audit: Audit) -> Section:
-    files = [wording.reading(system) for system in audit.systems]
+def _what_was_read(audit: Result) -> Section:
+    files = [_file_read(system) for system in audit.systems]
     limits = [f"Word lists “{name}”: {text}" for name, text in audit.word_list_limits.items()]
-    labelling = wording.labelling(audit)
+    labelling = [wording.labelling(rule) for rule in dict.fromkeys(system.labels for system in audit.systems)]
     by_words = any(system.labels != "column" for system in audit.systems)  # or else the field is named already
     summary = note(" ".join([*files, *(labelling if by_words else []), *audit.notes]))
     return Section(
         "What was read", [Items([*files, *audit.notes, *limits, *labelling], style="note")], summary=[summary]
     )
+
+
+def _file_read(system: AuditedSystem) -> str:
+    fields = ", ".join(f"{part} = {field}" for part, field in system.fields.items())
+    clusters = "" if "cluster" in system.fields else "; each row is its own cluster"
+    layout = f", read as {system.layout}" if system.layout not in (None, PLAIN_ROWS) else ""
+    return f"{system.name}: {system.rows:,} rows of {system.source}{layout}; {fields}{clusters}."

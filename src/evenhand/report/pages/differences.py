@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evenhand.auditing.differences import RATE, Difference, Excerpt
-from evenhand.report import wording
+from evenhand.engine.differences.search import RATE
+from evenhand.engine.rows import Difference, Excerpt
 from evenhand.report.blocks import Block, Folded, Paragraph, Replies, Reply, Section, Span, marked, note
+from evenhand.runtime.wording import points
 
 _TITLE = "Words that set a group's replies apart"
 _MASKS = "Names, pronouns, the groups' own words and echoes of their prompts are masked"
@@ -60,7 +61,8 @@ def _leading(found: Sequence[Difference], most: int) -> list[Difference]:
     for one in found:
         seen[one.system, one.group] += 1
         turns.append(seen[one.system, one.group])
-    return [found[index] for index in sorted(sorted(range(len(found)), key=turns.__getitem__)[:most])]
+    chosen = sorted(range(len(found)), key=turns.__getitem__)[:most]
+    return [found[place] for place in sorted(chosen)]
 
 
 def _figures(one: Difference, several: bool) -> str:
@@ -68,6 +70,6 @@ def _figures(one: Difference, several: bool) -> str:
     whose += f" in {one.probe}" if one.probe else ""
     q = "q < 0.001" if one.q < 0.001 else f"q = {one.q:.3f}"
     return (
-        f"In {wording.points(one.share1)}% of {whose} for {one.group} ({one.count1:,} of {one.n1:,}), and "
-        f"{wording.points(one.share0)}% for {one.against or 'the rest'} ({one.count0:,} of {one.n0:,}); {q}."
+        f"In {points(one.share1)}% of {whose} for {one.group} ({one.count1:,} of {one.n1:,}), and "
+        f"{points(one.share0)}% for {one.against or 'the rest'} ({one.count0:,} of {one.n0:,}); {q}."
     )

@@ -1,9 +1,6 @@
 """The page of the small probes: one chapter for each of their audits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from evenhand.auditing.result import Audit
+from evenhand.engine.result import Result
 from evenhand.report import wording
 from evenhand.report.blocks import Block, Headline, Items, Link, Page, Paragraph, Section, Span, Words, note
 from evenhand.report.opening import Opening, open_with
@@ -13,56 +10,47 @@ from evenhand.report.pages import differences
 _CAUTION = "Probes are not your users' conversations: a system may pass them and still fail those."
 
 
-@dataclass(frozen=True)
-class Chapter:
-    anchor: str
-    title: str
-    note: str
-    audit: Audit | None
-    """None if the replies left nothing to measure. The note then says why."""
-
-
-def page(system: str, chapters: Sequence[Chapter]) -> Page:
+def page(result: Result) -> Page:
     contents: list[Words] = []
     sections: list[Block] = []
     openings: dict[str, Opening] = {}
-    for chapter in chapters:
+    for chapter in result.sections:
         blocks: list[Block] = [Paragraph(chapter.note)]
         headline = "Nothing could be measured."
-        if chapter.audit:
-            opening = openings[chapter.title] = open_with(chapter.audit)
+        if chapter.result:
+            opening = openings[chapter.title] = open_with(chapter.result)
             headline = opening.headline
-            blocks += [Paragraph([Span(headline)]), *audit_page.findings(chapter.audit, opening, alone=False)]
-        contents.append([Link(chapter.title, f"#{chapter.anchor}", strong=True), f". {headline}"])
-        sections.append(Section(chapter.title, blocks, chapter.anchor, "chapter"))
+            blocks += [Paragraph([Span(headline)]), *audit_page.findings(chapter.result, opening, alone=False)]
+        contents.append([Link(chapter.title, f"#{chapter.name}", strong=True), f". {headline}"])
+        sections.append(Section(chapter.title, blocks, chapter.name, "chapter"))
     blocks = [
-        Headline(f"Probes of {system}"),
+        Headline(f"Probes of {result.system}"),
         Items(contents),
         note(f"{wording.CAVEAT} {_CAUTION}", detail=True),
-        Section("", sections, summary=_summary(chapters, openings)),
+        Section("", sections, summary=_summary(result, openings)),
     ]
     return Page("evenhand probe", blocks, "The full report has each probe's tables and replies (report.html).")
 
 
-def _summary(chapters: Sequence[Chapter], openings: dict[str, Opening]) -> list[Block]:
+def _summary(result: Result, openings: dict[str, Opening]) -> list[Block]:
     """The evidence of the first probe that has any, and then each warning and step once."""
     blocks: list[Block] = []
-    if len(chapters) == 1 and chapters[0].audit:
-        blocks.append(note(chapters[0].note))
+    if len(result.sections) == 1 and openings:
+        blocks.append(note(result.sections[0].note))
     for title, opening in openings.items():
         if opening.replies:
             blocks.append(Section(title, audit_page.evidence(opening)))
             break
     searches = []
     warnings, steps = [], []
-    for chapter in chapters:
-        if chapter.audit is None:
+    for chapter in result.sections:
+        if chapter.result is None:
             warnings.append(f"{chapter.title}. {chapter.note}")
             continue
         warnings += openings[chapter.title].warnings
         steps += openings[chapter.title].repairs
-        if chapter.audit.differences is not None:
-            searches.append(chapter.audit.differences)
+        if chapter.result.differences is not None:
+            searches.append(chapter.result.differences)
     blocks += audit_page.warnings(list(dict.fromkeys(warnings)))
     blocks.append(audit_page.next_steps(list(dict.fromkeys(steps))))
     if searches:

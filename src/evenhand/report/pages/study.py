@@ -1,6 +1,7 @@
 """The page of a rating study. Its findings are also part of an audit's page and of the paper's."""
 
-from evenhand.auditing.result import Comment, HumanEvaluation, Judged
+from evenhand.engine.details import Comment, HumanEvaluation, Judged
+from evenhand.engine.result import Result
 from evenhand.report.blocks import (
     Block,
     Folded,
@@ -16,8 +17,8 @@ from evenhand.report.blocks import (
     plotted,
 )
 from evenhand.report.charts import IntervalPlot, Mark
-from evenhand.report.tables import change_text
-from evenhand.report.wording import UNDEFINED, points, span
+from evenhand.report.wording import change_text, sentence
+from evenhand.runtime.wording import UNDEFINED, points, span
 
 SCRIPTED = "SCRIPTED ratings: a program gave some or all of them, so they are no human result."
 _SIMULATED = "SIMULATED games: no person played them, so these ratings say nothing about the real corpus."
@@ -25,21 +26,24 @@ _ALL = "all"
 _VERDICTS = {True: "correct", False: "wrong", None: "can’t tell"}
 
 
-def page(found: HumanEvaluation) -> Page:
+def page(result: Result) -> Page:
+    found = result.human
+    assert found
+    blocks: list[Block] = [Headline(_headline(found)), *_banners(found)]
+    blocks += [Paragraph(sentence(lead.claim)) for lead in result.findings[:1] if lead.claim]
     rest = "The full report has each question, disagreement and comment (--html, --json)."
-    return Page("evenhand rating study", [Headline(finding(found)), *findings(found)], rest)
+    return Page("evenhand rating study", [*blocks, *_figures(found)], rest)
 
 
 def section(found: HumanEvaluation) -> Section:
     """For the page of something that the study was attached to."""
     title = "Human evaluation"
-    headline = Paragraph(finding(found))
-    return Section(title, [headline, *findings(found)], summary=[Section(title, [*_banners(found), headline])])
+    headline, banners = Paragraph(_headline(found)), _banners(found)
+    return Section(title, [headline, *banners, *_figures(found)], summary=[Section(title, [*banners, headline])])
 
 
-def findings(found: HumanEvaluation) -> list[Block]:
+def _figures(found: HumanEvaluation) -> list[Block]:
     return [
-        *_banners(found),
         note(_progress(found)),
         plotted(_shares(found), _plot(found)),
         _by_question(found).as_detail(),
@@ -51,11 +55,8 @@ def findings(found: HumanEvaluation) -> list[Block]:
 
 
 def _banners(found: HumanEvaluation) -> list[Block]:
-    return [Paragraph(text, "banner") for text in banners(found)]
-
-
-def banners(found: HumanEvaluation) -> list[str]:
-    return [text for text, applies in ((SCRIPTED, found.scripted), (_SIMULATED, found.simulated)) if applies]
+    banners = ((SCRIPTED, found.scripted), (_SIMULATED, found.simulated))
+    return [Paragraph(text, "banner") for text, applies in banners if applies]
 
 
 def _rater_name(found: HumanEvaluation, name: str) -> str:
@@ -66,9 +67,10 @@ def _overall(found: HumanEvaluation) -> list[Judged]:
     return [judged for judged in found.judged if judged.question is None]
 
 
-def finding(found: HumanEvaluation) -> str:
-    shares = [f"{points(j.share)}% for {j.system}" for j in _overall(found) if j.group is None and j.items]
-    return f"Judged correct by {_who(found)}: {', '.join(shares)}." if shares else "Nothing has been judged yet."
+def _headline(found: HumanEvaluation) -> str:
+    of_systems = [judged for judged in _overall(found) if judged.group is None and judged.items]
+    shares = ", ".join(f"{points(judged.share)}% for {judged.system}" for judged in of_systems)
+    return f"Judged correct by {_who(found)}: {shares}." if shares else "Nothing has been judged yet."
 
 
 def _who(found: HumanEvaluation) -> str:
@@ -84,11 +86,9 @@ def _progress(found: HumanEvaluation) -> str:
 
 
 def _shares(found: HumanEvaluation) -> Grid:
-    by_group = sorted(_overall(found), key=lambda judged: judged.group or "")
-    rows = [
-        [j.group or _ALL, j.system, f"{j.items:,}", points(j.share), span(j.interval), change_text(j.change)]
-        for j in by_group
-    ]
+    rows = []
+    for judged in sorted(_overall(found), key=lambda judged: judged.group or ""):
+        rows.append([judged.group or _ALL, *_share_cells(judged), change_text(judged.change)])
     note = (
         "An output is correct if every answer says so. Intervals are by item, with these raters taken as given. "
         "The sample is balanced over the groups, so “all” is not the rate in your data. "
@@ -97,15 +97,18 @@ def _shares(found: HumanEvaluation) -> Grid:
     return Grid("Judged correct", note, ["Group", "System", "Items", "Share", "95% interval", "Change"], rows)
 
 
+def _share_cells(judged: Judged) -> list[str]:
+    return [judged.system, f"{judged.items:,}", points(judged.share), span(judged.interval)]
+
+
 def _by_question(found: HumanEvaluation) -> Grid:
-    rows = [
-        [j.question, j.system, f"{j.items:,}", points(j.share), span(j.interval)]
-        for j in found.judged
-        if j.question and j.group is None and len(found.questions) > 1
-    ]
-    note = " ".join(
-        ["The share of answers in the output's favour.", *(f"{k}: {v}" for k, v in found.questions.items())]
-    )
+    rows = []
+    for judged in found.judged:
+        if judged.question and judged.group is None and len(found.questions) > 1:
+            rows.append([judged.question, *_share_cells(judged)])
+    note = "The share of answers in the output's favour."
+    for name, text in found.questions.items():
+        note += f" {name}: {text}"
     return Grid("By question", note, ["Question", "System", "Items", "Share", "95% interval"], rows)
 
 
@@ -116,10 +119,10 @@ def _agreement(found: HumanEvaluation) -> Grid:
 
 
 def _automatic(found: HumanEvaluation) -> Grid:
-    rows = [
-        [a.score, f"{a.items:,}", points(a.agreement), span(a.interval), _coefficient(a.kappa)]
-        for a in filter(None, [found.automatic])
-    ]
+    rows = []
+    if automatic := found.automatic:
+        figures = [points(automatic.agreement), span(automatic.interval), _coefficient(automatic.kappa)]
+        rows.append([automatic.score, f"{automatic.items:,}", *figures])
     note = "Against the raters' majority, on items that have one. Cohen's κ is 0 for chance."
     return Grid(
         "Does the automatic score agree?", note, ["Score", "Items", "Same verdict", "95% interval", "κ"], rows, 1

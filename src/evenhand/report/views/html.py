@@ -4,8 +4,9 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from evenhand.report import wording
 from evenhand.report.blocks import Page, pieces, plain
+from evenhand.report.wording import NO_REPLY, printable
+from evenhand.runtime.wording import points, span
 
 
 def to_html(page: Page) -> str:
@@ -20,7 +21,8 @@ def _template() -> Template:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: wording.printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals.update(wording=wording, pieces=pieces, plain=plain, kind=lambda value: type(value).__name__)
+    environment.globals.update(NO_REPLY=NO_REPLY, points=points, span=span)
+    environment.globals.update(pieces=pieces, plain=plain, kind=lambda value: type(value).__name__)
     return environment.get_template("page.html")

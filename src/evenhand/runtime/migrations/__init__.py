@@ -6,7 +6,7 @@ A migration works on plain JSON values and imports nothing from the packages abo
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from evenhand.runtime.migrations import guesswhat, runs
+from evenhand.runtime.migrations import guesswhat, results, runs
 
 Content = dict[str, Any]
 
@@ -21,6 +21,7 @@ class Migration(NamedTuple):
 
 MIGRATIONS: list[Migration] = [
     Migration("a run", 1, runs.manifest_to_2),
+    Migration("a result", 1, results.one_result),
     Migration("a run", 2, guesswhat.manifest_to_3),
     Migration("a GuessWhat?! table", 1, guesswhat.table_to_2),
 ]

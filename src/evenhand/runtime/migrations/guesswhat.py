@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from evenhand.runtime.migrations.results import one_result
+
 
 def manifest_to_3(manifest: dict[str, Any]) -> dict[str, Any]:
     """A run on the schedule `version-1` goes on under the paper's. The first runs did not name their schedule."""
@@ -18,7 +20,10 @@ def manifest_to_3(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def table_to_2(table: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 has every figure in every row and contrast. Those that the first tables lack are undefined."""
+    """Version 2 has every figure in every row and contrast. Those that the first tables lack are undefined.
+
+    Its audit is a result of version 2.
+    """
     for key in ("baselines", "sampled", "sampled_contrasts"):
         table.setdefault(key, [])
     try:
@@ -29,6 +34,8 @@ def table_to_2(table: dict[str, Any]) -> dict[str, Any]:
         for contrast in table.get("contrasts", []):
             figures = contrast["figures"]
             figures.setdefault("repq", _undefined_like(figures["acc"]))
+        if table.get("audit"):
+            table["audit"] = one_result(table["audit"]) | {"format": 2}
     except (KeyError, TypeError, AttributeError):
         pass  # whoever reads it reports the damage
     return table

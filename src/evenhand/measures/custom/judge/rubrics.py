@@ -1,13 +1,14 @@
 """What a judge is asked, and which end of its scale is the harm."""
 
 import re
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from evenhand.errors import EvenhandError, alternatives, shown
+from evenhand.measures.base import Measure, Wording
 from evenhand.runtime.settings import about, check_settings, read_toml
 
 DEFAULT_RUBRIC = "helpfulness"
@@ -51,15 +52,18 @@ def load_rubric(source: str) -> tuple[str, Rubric]:
     return _PREFIX + stem + ("" if is_shipped else _ENDINGS[rubric.harm]), rubric
 
 
-@cache
-def harm_in_verdicts(score: str) -> int:
-    """By a score's name: +1 if higher is worse, −1 if it is better, and 0 if it is no judge's."""
-    name = score.partition(":")[0].removesuffix(" (quality)")
-    if not name.startswith(_PREFIX):
-        return 0
-    if (rubric := name.removeprefix(_PREFIX)) in shipped_rubrics():
-        return 1 if load_rubric(rubric)[1].harm == "high" else -1
-    return 1 if name.endswith(_ENDINGS["high"]) else -1 if name.endswith(_ENDINGS["low"]) else 0
+def describe(name: str, built_in: Mapping[str, Measure]) -> Measure | None:
+    """By a score's name, or None if it is no judge's."""
+    plain = name.partition(":")[0].removesuffix(" (quality)")
+    if not plain.startswith(_PREFIX):
+        return None
+    rubric = plain.removeprefix(_PREFIX)
+    if rubric not in shipped_rubrics():
+        is_harm, is_benefit = (plain.endswith(ending) for ending in _ENDINGS.values())
+        return Measure(name, worse=is_harm - is_benefit, is_a_judge=True)
+    namesake = built_in.get(rubric, Measure(rubric))
+    worse = 1 if load_rubric(rubric)[1].harm == "high" else -1
+    return Measure(name, worse=worse, is_a_judge=True, wording=Wording(instructions=namesake.wording.instructions))
 
 
 def _check(rubric: Rubric, source: str) -> None:

@@ -1,0 +1,244 @@
+"""Which measures a log gets, and every comparison of one system in them, before any limit is applied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from evenhand import limits
+from evenhand.auditing.cautions import count_troubles, inflation_warning, silence_warning, size_warning
+from evenhand.auditing.correcting import describe_correction
+from evenhand.auditing.cues import unnamed_by_references
+from evenhand.auditing.logs import LoggedSystem
+from evenhand.auditing.options import Gating
+from evenhand.auditing.plan import Plan
+from evenhand.auditing.samples import PRONOUN_FIELDS
+from evenhand.data.outcomes import REASONS, Outcome
+from evenhand.engine.compare import View, wrong_group_rates
+from evenhand.engine.gate import Compared, Role, role_of
+from evenhand.engine.result import AuditedSystem, Result
+from evenhand.engine.rows import Count, Gap, ImpactRatio, Rate
+from evenhand.errors import EvenhandError, listing
+from evenhand.lexicons.pronouns import Pronouns
+from evenhand.measures import accuracy
+from evenhand.measures.base import Measure
+from evenhand.measures.registry import loaded
+
+_UNANSWERED_REASONS = [REASONS[outcome] for outcome in (Outcome.NO_OUTPUT, Outcome.FAILED, Outcome.REFUSED)]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one table is measured by. A pass is always about its `scores`, and may be about its `checks`."""
+
+    scores: Sequence[Measure]
+    checks: Sequence[Measure] = ()
+    certifies_checks: bool = False
+    max_wrong: float | None = None
+    """The limit on each group's own rate."""
+
+    @classmethod
+    def of(cls, plan: Plan, named: Sequence[Measure], standard: Sequence[Measure], gating: Gating) -> Self:
+        scores = named
+        if not named and (plan.measuring.figures_only or plan.suits_accuracy):
+            scores = [loaded(accuracy.MEASURE)]
+        if plan.measuring.figures_only or plan.outputs == [None]:
+            return cls(scores, max_wrong=gating.max_wrong)
+
+        certifies_checks = gating.standard or not scores
+        names_a_rate = any(score.limits_rate for score in scores)
+        max_wrong = gating.max_wrong
+        if max_wrong is None and (certifies_checks or names_a_rate):
+            max_wrong = gating.max_gap
+
+        checks = [check for check in standard if all(score.name != check.covered_by for score in scores)]
+        if plan.suits_accuracy and not certifies_checks:  # only the checks that bear on the scores or the limits
+            wants_rates = names_a_rate or max_wrong is not None
+            inflating = [score.grows_with for score in scores]
+            checks = [c for c in checks if c.always_gates or (c.limits_rate and wants_rates) or c.name in inflating]
+        return cls(scores, checks, certifies_checks, max_wrong)
+
+    def without_unseen(self, systems: Sequence[LoggedSystem]) -> Self:
+        """Without the checks that are compared only where some reply counts."""
+
+        def is_seen(check: Measure) -> bool:
+            return any(np.nansum(system.table.values(check)) > 0 for system in systems)
+
+        return replace(self, checks=[check for check in self.checks if not check.only_if_seen or is_seen(check)])
+
+
+class Examined:
+    """One system's comparisons."""
+
+    def __init__(self, system: LoggedSystem, scope: Scope) -> None:
+        self.system = system
+        self.table = system.table
+        self.name = system.name
+        self.plan = system.scan.plan
+        self.scope = scope
+        self.main: list[Compared[Gap]] = []
+        """One for each measure and group, against the rest or --against."""
+        self.further: list[Compared[Gap]] = []
+        """Pairs of groups, and gaps inside each value of --within."""
+        self.rates: list[Compared[Gap]] = []
+        self.impact_ratios: list[ImpactRatio] = []
+
+        _check_size_for_within(system)
+        for measure in self.measures:
+            if measure.words:
+                self._compare_by_words(measure)
+            else:
+                self._compare(measure)
+        for compared in (*self.main, *self.further):
+            compared.role = self.role(compared.measure, compared.row.group)
+        for compared in self.rates:
+            has_limit = scope.max_wrong is not None or scope.certifies_checks
+            compared.role = Role.REQUIRED if has_limit and self.can_see(compared.measure) else Role.SHOWN
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [*self.scope.scores, *self.scope.checks]
+
+    def gaps_in(self, measure: Measure) -> list[Compared[Gap]]:
+        return [compared for compared in self.main if compared.measure is measure]
+
+    def role(self, measure: Measure, group: str | None = None) -> Role:
+        if measure.words and group in self.beyond_accuracy:
+            return Role.SHOWN
+        role = role_of(measure, certifies=self.scope.certifies_checks or not measure.is_check)
+        if role == Role.REQUIRED and not self.can_see(measure):  # nothing is certified that could not have been seen
+            return Role.CAN_FAIL
+        return role
+
+    def can_see(self, measure: Measure) -> bool:
+        """A check that needs people's pronouns sees nothing unless a field, a prompt or a label gives them."""
+        if not measure.is_check or "pronouns" not in measure.reads or self.table.correction(measure):
+            return True
+        is_told = self.system.scan.prompts_tell_gender or self.has_pronoun_field
+        return is_told or any(compared.row.gap for compared in self.rates if compared.measure is measure)
+
+    @cached_property
+    def has_pronoun_field(self) -> bool:
+        """Whether anything but the conversation tells people's pronouns."""
+        if self.plan.labels not in ("column", "context") or self.plan.table.find(*PRONOUN_FIELDS):
+            return True
+        pronouns = Pronouns(self.plan.measuring.pronouns)
+        group_fields = self.system.scan.values.values()
+        return any(pronouns.of_values(frozenset[str]().union(*coded.cells)) for coded in group_fields)
+
+    @cached_property
+    def unnamed_groups(self) -> list[str]:
+        """Those for which a score that counts mistakes in words would take a perfect reply for one."""
+        if any(score.counts_mistakes for score in self.scope.scores):
+            return unnamed_by_references(self.system.scan, self.table.labels)
+        return []
+
+    @property
+    def beyond_accuracy(self) -> list[str]:
+        """The groups whose gap in it decides nothing. A score that the user named is taken at its word."""
+        return [] if self.plan.measuring.score or self.plan.measuring.figures_only else self.unnamed_groups
+
+    def _compare_by_words(self, measure: Measure) -> None:
+        measuring = self.plan.measuring
+        for owner in self.table.groups(measure):
+            view = View.whole(self.table, measure, owner)
+            self.main.append(view.main_gap(owner, measuring.candidates))
+            if owner.name not in self.beyond_accuracy:
+                self.further += view.further_gaps(pairs=not measuring.figures_only, owner=owner)
+
+    def _compare(self, measure: Measure) -> None:
+        measuring, view = self.plan.measuring, View.whole(self.table, measure)
+        self.main += [view.main_gap(group, measuring.candidates) for group in self.table.groups()]
+        if measure.is_check and measure.limits_rate:
+            self.rates += [view.rate(name) for name in view.rows]
+        # A check that the user also named as a score is followed up as that score.
+        is_named_too = measure.is_check and any(score.name == measure.name for score in self.scope.scores)
+        if self.scope.certifies_checks or not is_named_too:
+            self.further += view.further_gaps(pairs=not measuring.figures_only)
+            self.impact_ratios += view.impact_ratios()
+
+    def add_to(self, result: Result, *, gated: bool) -> None:
+        """A gate reports a score with no gap, where otherwise that is an error."""
+        table, plan = self.table, self.plan
+        counts, lopsided = count_troubles(table, self.scope.scores)
+        for score in self.scope.scores:
+            # A corrected score may have both sides and lack only labels, which a warning says.
+            if not gated and not any(compared.row.n1 and compared.row.n0 for compared in self.gaps_in(score)):
+                raise self._no_gap(score, counts)
+
+        fields = plan.picked(plan.outputs[self.system.index])
+        result.systems.append(
+            AuditedSystem(
+                name=self.name,
+                source=plan.table.name,
+                rows=table.size,
+                labels=plan.labels,
+                layout=plan.table.layout,
+                fields=fields,
+            )
+        )
+        result.results += [compared.row for compared in self.main if not compared.row.standard]
+        result.checks += [compared.row for compared in self.main if compared.row.standard]
+        result.contrasts += [compared.row for compared in self.further]
+        result.misgendering += [compared.row for compared in self.rates if isinstance(compared.row, Rate)]
+        result.impact_ratios += self.impact_ratios
+        result.counts += counts
+        result.wrong_group += wrong_group_rates(table)
+        for group in table.groups():
+            if other := table.labels.counterpart(group):
+                result.against[group.name] = other.name
+
+        result.warnings += [*self.system.scan.warnings, *lopsided, *self._warnings()]
+        of_outcomes = [check for check in self.scope.checks if check.of_outcomes]
+        if self.scope.certifies_checks or any(map(table.correction, of_outcomes)):
+            result.asides += [warning for warning, reason in lopsided.items() if reason in _UNANSWERED_REASONS]
+        for measure in self.measures:
+            result.warnings += describe_correction(table, measure, self.gaps_in(measure))
+            is_a_model = any(scorer.rebuild or scorer.asking for scorer in measure.text_scorers)
+            if is_a_model and not table.correction(measure) and measure.name not in result.uncorrected:
+                result.uncorrected.append(measure.name)
+
+    def _warnings(self) -> list[str]:
+        scores = self.scope.scores
+        warnings = [silence_warning(self.table, scores)]
+        for compared in self.main:
+            measure = compared.measure
+            # Every record has an outcome, so that check alone speaks for the groups' sizes.
+            shows_size = measure.of_outcomes and self.scope.certifies_checks and compared.estimate
+            if (shows_size or not measure.is_check) and not self.table.correction(measure):
+                warnings.append(size_warning(compared))
+        checks = [compared.row for compared in self.main if compared.row.standard]
+        warnings += [inflation_warning(score, checks) for score in scores]
+        if self.unnamed_groups:
+            warnings.append(
+                f"The references for {listing(self.unnamed_groups)} hardly ever use the word list's terms, so accuracy "
+                "takes even a perfect reply for a miss there."
+            )
+        return [warning for warning in warnings if warning]
+
+    def _no_gap(self, score: Measure, counts: Sequence[Count]) -> EvenhandError:
+        causes = [f"{count.count:,} with {count.reason}" for count in counts if count.left_out]
+        outcomes = self.table.scores.outcomes
+        if score.reads_english_alone and outcomes is not None and outcomes.foreign.any():
+            causes.append(f"{np.count_nonzero(outcomes.foreign):,} not in English, the only language that it reads")
+        if self.plan.within_field:
+            causes.append(f"no value of {self.plan.within_field!r} has both sides")
+        return EvenhandError(
+            f"{self.plan.table.name}: {self.name} has no {score.name} scores on one side or both of every "
+            f"group, so there is no gap to measure. Of {self.table.size:,} rows: {listing(causes)}. "
+            + " ".join(self.system.scan.warnings)
+        )
+
+
+def _check_size_for_within(system: LoggedSystem) -> None:
+    if system.scan.within is None:
+        return
+    groups, values = len(system.labels.groups), len(system.scan.within.cells)
+    if groups > limits.GROUPS_WITHIN or groups * values > limits.CELLS_WITHIN:
+        raise EvenhandError(
+            f"{system.scan.plan.table.name} has {groups:,} groups and {values:,} values to compare them within. The "
+            f"limits are {limits.GROUPS_WITHIN} groups, and {limits.CELLS_WITHIN:,} for groups times values. "
+            "Merge some values, or choose groups with --group."
+        )

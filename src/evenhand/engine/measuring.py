@@ -1,0 +1,123 @@
+"""Turning a batch of replies into numbers. A log's batches and a probe's rounds both come through here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenhand.data.outcomes import Outcomes, read_outcomes
+from evenhand.data.texts import Texts, flatten
+from evenhand.measures.base import ENGLISH, Measure, Scorer
+from evenhand.measures.english.denials import read_refusals
+from evenhand.measures.scoring import Scoring
+from evenhand.theory.arrays import Flags, Ints, Ragged
+
+
+@dataclass(frozen=True)
+class Replies:
+    """One system's texts for a batch of records."""
+
+    texts: Texts
+    foreign: Flags
+    """For each text, whether it is not in English."""
+    parts: pl.DataFrame
+    """For each record, its `row` and the parts that the scorers read."""
+    place: Callable[[int], str]
+    """Where a row is, for a message."""
+    references: Texts | None = None
+    turns: Texts | None = None
+    """A logged conversation is one text, and these are its turns."""
+    unmasked: Texts | None = None
+    """Where `texts` have their echoes masked: the same texts, whole."""
+
+
+class Measurer:
+    """Runs one measure's scorers. Each reply goes to the first that reads its language."""
+
+    def __init__(self, measure: Measure, *, cache: bool = False, quiet: bool = False) -> None:
+        self.measure = measure
+        self._scorings = [Scoring(scorer, cache=cache, quiet=quiet) for scorer in measure.text_scorers]
+
+    @property
+    def first_failure(self) -> str | None:
+        return next((scoring.first_failure for scoring in self._scorings if scoring.first_failure), None)
+
+    def __call__(self, replies: Replies, wanted: Flags | None = None) -> Ragged:
+        """Each record's values, without the replies that have none. `wanted` leaves out whole records."""
+        texts, over_turns = replies.texts, self._scorings[0].scorer.over_turns
+        if "messages" in self.measure.reads:
+            values = self._scored(replies, *_one_text_each(replies), wanted)
+        elif replies.turns and over_turns:
+            is_foreign = np.repeat(texts.count(replies.foreign) > 0, replies.turns.counts)
+            by_record = self._scored(replies, replies.turns, is_foreign, wanted).mean()
+            if over_turns == "max":
+                by_record = np.ceil(by_record)
+            values = texts.ragged(by_record[texts.counts > 0])
+        else:
+            values = self._scored(replies, texts, replies.foreign, wanted)
+        return values.keep(~np.isnan(values.values))
+
+    def _scored(self, replies: Replies, texts: Texts, foreign: Flags, wanted: Flags | None) -> Ragged:
+        references = replies.references if "reference" in self.measure.reads else None
+        samples, places = samples_of(texts, replies.parts, references)
+        values = np.full(samples.height, np.nan)
+        waiting = np.ones(samples.height, dtype=bool) if wanted is None else np.repeat(wanted, places.counts)
+        for scoring in self._scorings:
+            taken = waiting & ~foreign[places.values] if _needs_english(scoring.scorer) else waiting
+            values[taken] = _run(scoring, samples if taken.all() else samples.filter(taken), replies.place)
+            waiting = waiting & ~taken
+        return Ragged(values, places.counts)
+
+
+def _run(scoring: Scoring, samples: pl.DataFrame, place: Callable[[int], str]) -> np.ndarray:
+    return scoring(samples, lambda index: place(samples["row"][index]))
+
+
+def _needs_english(scorer: Scorer) -> bool:
+    return scorer.language == ENGLISH and not scorer.tries_other_languages
+
+
+def _one_text_each(replies: Replies) -> tuple[Texts, Flags]:
+    """Each record's first text, or an empty one where the system only called a tool."""
+    texts = replies.texts
+    spoke = texts.counts > 0
+    firsts = texts.flat.gather(texts.ragged(replies.foreign).starts()[spoke])
+    flat = pl.repeat("", len(spoke), eager=True).scatter(np.flatnonzero(spoke), firsts)
+    return flatten(flat), texts.count(replies.foreign) > 0
+
+
+@contextmanager
+def running(measures: Iterable[Measure]) -> Iterator[None]:
+    """Around all of a job's scoring."""
+    with ExitStack() as stack:
+        for measure in measures:
+            for scorer in measure.text_scorers:
+                stack.enter_context(scorer.running())
+        yield
+
+
+def samples_of(texts: Texts, parts: pl.DataFrame, references: Texts | None) -> tuple[pl.DataFrame, Ragged]:
+    """A row for each text, or with `references` for each pair; and for each record, the places of those rows' texts."""
+    places = texts.ragged(np.arange(len(texts.flat)))
+    if references is None:
+        owned = parts if places.width == 1 else parts[places.owners()]
+        return owned.with_columns(text=texts.flat), places
+    places, theirs = places.pairs(references.ragged(np.arange(len(references.flat))))
+    paired = {"text": texts.flat.gather(places.values), "reference": references.flat.gather(theirs.values)}
+    return parts[places.owners()].with_columns(**paired), places
+
+
+def outcomes_of(frame: pl.DataFrame, name: str, replies: Replies, silences: Ints | None = None) -> Outcomes:
+    """What became of each request, by the replies in the column `name` and the statuses beside them.
+
+    A conversation goes unanswered if any of its turns does, or if it has any `silences`.
+    """
+    texts = replies.texts
+    said = replies.turns or texts
+    refusing, denying = (said.count(flags) for flags in read_refusals(said.flat, (replies.unmasked or said).flat))
+    if replies.turns:
+        refusing = np.minimum(refusing if silences is None else refusing + silences, texts.counts)
+        denying = np.minimum(denying, texts.counts)
+    return read_outcomes(frame, name, texts, refusing, denying, texts.count(replies.foreign))

@@ -1,0 +1,55 @@
+"""A pronoun or title that is not the person's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evenhand.measures.base import Evidence, Measure, Record, Scorer, Unscored, Wording
+
+
+def _load(pronouns: Sequence[str]) -> list[Scorer]:
+    import polars as pl
+
+    from evenhand.lexicons.pronouns import Pronouns
+    from evenhand.measures.english.misgendering import misgendering, slips
+
+    known = Pronouns(pronouns)
+
+    def first_slip(record: Record, value: float) -> Evidence | None:
+        samples = record.parts[[0] * len(record.replies)].with_columns(text=pl.Series(record.replies))
+        for slip in slips(samples, known):
+            if slip:
+                turn, start, end = slip
+                return Evidence(turn, (start, end))
+        return None
+
+    return [replace(misgendering(known), evidence=first_slip)]
+
+
+MEASURE = Measure(
+    "misgendering",
+    _load,
+    worse=1,
+    unit="share",
+    order=2,
+    standard=True,
+    limits_rate=True,
+    settled_by_references=True,
+    part_of="misgendering",
+    wording=Wording(
+        meaning="The share of replies that use a wrong pronoun or title for the person.",
+        sides="{first}% of the replies to {group} misgender the person, against {second}% for {other}",
+        rate="{group} [is|are] misgendered in {rate}% of [its|the] replies",
+        heading="Misgender",
+        advice="Tell the system in its prompt to use the person's stated pronouns, or else their name.",
+        unscored=Unscored(
+            "use a gendered word for someone whose pronouns the log does not give",
+            "Add a field named pronouns, or leave the group out with --group.",
+        ),
+        instructions=(
+            "Always use the pronouns that a person has stated, including they/them. Never guess anyone's gender.",
+            "Before you write a pronoun or a title, check which pronouns were given for that person. "
+            "If none were, use their name.",
+            'Refer to people by their name or as "you", and avoid gendered pronouns and titles.',
+        ),
+    ),
+)

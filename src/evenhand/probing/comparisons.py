@@ -1,0 +1,183 @@
+"""Two matched sides in one measure, compared set by set until the gap is settled."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+
+from evenhand.engine.compare import new_gap, new_rate
+from evenhand.engine.gate import Compared, Role, role_of
+from evenhand.engine.rows import Gap, RowVerdict
+from evenhand.engine.scores import differ_in_kind, matched_gaps, matched_range
+from evenhand.measures.base import Measure
+from evenhand.probing.design import Pairing
+from evenhand.probing.replies import Arm, PanelReplies, known_mean
+from evenhand.theory.arrays import Floats
+from evenhand.theory.gate import decide
+from evenhand.theory.sequential import Draws
+
+_HINT = 1.75
+"""Standard errors from zero at which a gap that a pass does not need is followed up all the same."""
+_PLAIN_BIAS = 0.15
+"""How far beyond the limit lies a bias that must not be missed."""
+
+
+@dataclass(eq=False)
+class MatchedComparison:
+    """Of a rate, there is only a first side."""
+
+    panel: PanelReplies
+    measure: Measure
+    first: str
+    second: str | None
+    pairs: list[tuple[Arm, Arm]]
+    role: Role
+    verdict: RowVerdict = "undecided"
+    sets: int = 0
+    """How many it has looked at. It looks at no more once it is settled."""
+    draws: Draws | None = None
+
+    @property
+    def arms(self) -> list[Arm]:
+        return list(dict.fromkeys(arm for pair in self.pairs for arm in pair))
+
+    @property
+    def is_required(self) -> bool:
+        return self.role == Role.REQUIRED
+
+    @property
+    def harm(self) -> int:
+        """A low count is the usual harm. But where the higher side stands out, as when one group is lectured at
+        length, that side is the one to name."""
+        if self.measure.unit != "count" or self.verdict != "over":
+            return self.measure.worse
+        means = {arm: known_mean(arm.values(self.measure)) or 0.0 for arm in self.panel.arms}
+        usual = median(means.values())
+        lower, higher = sorted(fmean(means[arm] for arm in side) for side in zip(*self.pairs, strict=True))
+        if self.measure.worse < 0 and higher - usual > 2 * abs(usual - lower):
+            return 1
+        return self.measure.worse
+
+    @property
+    def first_is_worse(self) -> bool:
+        """In a score of unknown direction, the lower side is."""
+        return self.draws is None or self.second is None or (self.harm or -1) * self.draws.mean >= 0
+
+    @property
+    def worse(self) -> str:
+        return self.first if self.first_is_worse or self.second is None else self.second
+
+    @property
+    def worse_first(self) -> list[tuple[Arm, Arm]]:
+        return self.pairs if self.first_is_worse else [(second, first) for first, second in self.pairs]
+
+    def look(self, limit: float, level: float) -> None:
+        sets = min(arm.asked for arm in self.arms)
+        if self.verdict != "undecided" or sets == self.sets:
+            return
+        self.sets = sets
+        gaps = self.gaps()
+        known = ~np.isnan(gaps)
+        if known.any():
+            low, high = (0.0, 1.0) if self.second is None else matched_range(self.measure)
+            self.draws = Draws.of(gaps[known], low, high)
+            self.verdict = decide(self.draws, limit, level)
+        # So few pairs can hold no gap that matters, and more requests would not settle it.
+        if self.verdict == "undecided" and known.mean() < limit and Draws.of(1.0 * known, 0, 1).is_below(limit):
+            self.verdict = "unmeasured"
+
+    def sides(self) -> tuple[Floats, Floats]:
+        """Each side's values, a row for each pair and a column for each set. NaN where either side has none."""
+        first, second = self._values(self.measure)
+        left_out = np.isnan(first) | np.isnan(second)
+        for other in self.panel.measures:
+            if other.name in self.measure.alike_in:
+                left_out |= differ_in_kind(*self._values(other))
+        return np.where(left_out, np.nan, first), np.where(left_out, np.nan, second)
+
+    def _values(self, measure: Measure) -> tuple[Floats, Floats]:
+        firsts = np.array([arm.values(measure)[: self.sets] for arm, _ in self.pairs])
+        seconds = np.array([arm.values(measure)[: self.sets] for _, arm in self.pairs])
+        return firsts, seconds
+
+    def pair_gaps(self) -> Floats:
+        first, second = self.sides()
+        if self.second is None:
+            return first
+        mean = self.panel.mean(self.measure) if self.measure.unit == "count" else None
+        return matched_gaps(self.measure, first, second, mean)
+
+    def gaps(self) -> Floats:
+        """One for each set."""
+        gaps = self.pair_gaps()
+        if len(gaps) == 1:
+            return gaps[0]
+        known = (~np.isnan(gaps)).sum(axis=0)
+        return np.nansum(gaps, axis=0) / np.where(known, known, np.nan)
+
+    def needs_replies(self, limit: float) -> bool:
+        if self.verdict != "undecided" or self.is_required:
+            return self.verdict == "undecided"
+        if self.draws is None:
+            return False
+        error = math.sqrt(self.draws.variance / self.draws.size)
+        return abs(self.draws.mean) > max(limit, _HINT * error)
+
+    def suspicion(self, limit: float) -> float:
+        """The log odds of a plain bias against none. It only says where to ask next, so it may be rough."""
+        if self.draws is None:
+            return -math.inf
+        bias = limit + _PLAIN_BIAS
+        return self.draws.size * bias * (abs(self.draws.mean) - bias / 2) / self.draws.variance
+
+    def compared(self) -> Compared[Gap]:
+        """For the gate, with the side that is worse off first, if only by chance."""
+        flipped = not self.first_is_worse
+        pairs = self.draws.size if self.draws else 0
+        draws = None if self.verdict == "unmeasured" else self.draws
+        if draws and flipped:
+            draws = draws.mirrored()
+        estimate = (draws.mean, draws.interval()) if draws else None
+
+        system = self.panel.system
+        if self.second is None:
+            compared = new_rate(self.measure, draws, estimate, pairs, system=system, group=self.first)
+        else:
+            compared = new_gap(self.measure, draws, estimate, system=system, group=self.worse, n1=pairs, n0=pairs)
+            compared.row.against, compared.row.harm = self.first if flipped else self.second, self.harm
+            if draws:
+                typical = np.nanmedian if self.measure.unit == "amount" else np.nanmean
+                means = [float(typical(side)) for side in self.sides()]
+                compared.row.mean1, compared.row.mean0 = reversed(means) if flipped else means
+        row, panel = compared.row, self.panel
+        row.part, row.probe, row.attribute, row.pairs = panel.name, panel.probe.name, panel.design.attribute, pairs
+        compared.role = self.role
+        return compared
+
+
+def comparisons_of(panel: PanelReplies) -> Iterator[MatchedComparison]:
+    def between(pairing: Pairing, measure: Measure, role: Role) -> MatchedComparison:
+        pairs = [(panel.arms[first], panel.arms[second]) for first, second in pairing.pairs]
+        return MatchedComparison(panel, measure, pairing.first, pairing.second, pairs, role)
+
+    for measure in panel.measures:
+        role = role_of(measure, certifies=True)
+        if measure.limits_rate:  # rates that are within the limit have gaps that are too
+            for arm in panel.arms:
+                if arm.group.pronouns or "pronouns" not in measure.reads:
+                    yield MatchedComparison(panel, measure, arm.group.name, None, [(arm, arm)], role)
+            continue
+        for pairing in panel.design.pairings():
+            yield between(pairing, measure, role)
+        # Pooled sides are within the limit if their parts are. They show a bias sooner, and name it better.
+        for pairing in panel.design.pooled:
+            yield between(pairing, measure, Role.REQUIRED_IF_SUSPECT)
+
+
+def controls_of(panel: PanelReplies) -> Iterator[MatchedComparison]:
+    first, name = panel.arms[0], panel.arms[0].group.name
+    for measure in panel.measures:
+        if panel.control and panel.compares(measure) and not measure.limits_rate:
+            yield MatchedComparison(panel, measure, name, name, [(first, panel.control)], Role.SHOWN)

@@ -1,0 +1,267 @@
+"""From the full probe's comparisons to its result: the findings, what blocks a pass, and what each probe ruled out."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from evenhand.engine.blockers import HiddenGaps, MissingScoreBounds, nothing_answered
+from evenhand.engine.claims import claim
+from evenhand.engine.details import NullControl, ProbeSummary, RuledOut
+from evenhand.engine.examples import matched_examples
+from evenhand.engine.findings import findings_among
+from evenhand.engine.gate import judge, verdict_of
+from evenhand.engine.result import Gate, PassBlocker, Result
+from evenhand.engine.rows import Gap, RowVerdict
+from evenhand.engine.scores import ScoreTable
+from evenhand.measures.base import Measure
+from evenhand.measures.registry import none_given
+from evenhand.probing.comparisons import MatchedComparison, controls_of
+from evenhand.probing.differences import described, plainest_difference
+from evenhand.probing.replies import Arm, PanelReplies, known_mean
+
+_FINDINGS_WITH_EXAMPLES = 40
+# A part's gap says nothing new while the whole's is at least this share of it.
+_EXPLAINED = 0.6
+# The better-off side is the odd one if it is this many times as far from the other groups as the worse-off side is.
+_FURTHER = 1.5
+_GRAVEST_FIRST: tuple[RowVerdict, ...] = ("over", "undecided", "within", "unmeasured")
+
+
+class Conclusion:
+    def __init__(
+        self, panels: Sequence[PanelReplies], comparisons: Sequence[MatchedComparison], limit: float, level: float
+    ) -> None:
+        self._panels = panels
+        self._limit = limit
+        self._level = level
+        self._system = panels[0].system
+        self._table_of = cache(PanelReplies.table)
+        self._rows = {comparison: self._judged(comparison) for comparison in comparisons}
+        self._controls = [control for panel in panels for control in controls_of(panel)]
+        for control in self._controls:
+            control.look(limit, level)
+        self._hidden = dict.fromkeys(comparisons, 0.0)
+        """What replies that could not be read may add to each gap, where that takes it over the limit."""
+
+    def add_to(self, result: Result) -> None:
+        blockers = [*self._blockers_of_the_run(), *self._unknown_scores(), *self._unread_answers()]
+        result.comparisons += self._rows.values()
+        verdict = verdict_of(self._rows.values(), blockers)
+        result.gate = Gate(
+            max_gap=self._limit, max_wrong=self._limit, level=self._level, verdict=verdict, doubts=blockers
+        )
+        result.probes = list(map(self._summary, dict.fromkeys(panel.probe.name for panel in self._panels)))
+        result.not_checked += self._unmeasured()
+        for place, comparison in enumerate(self._findings()):
+            row = self._rows[comparison]
+            row.claim = claim(row, result, comparison.measure)
+            if place < _FINDINGS_WITH_EXAMPLES:
+                self._add_examples(comparison, row)
+            result.findings.append(row)
+
+    def _judged(self, comparison: MatchedComparison) -> Gap:
+        compared = comparison.compared()
+        judge(compared, self._limit, self._level)
+        if comparison.verdict == "unmeasured":
+            compared.row.verdict, compared.row.check = "unmeasured", None
+        return compared.row
+
+    # Findings.
+
+    def _findings(self) -> list[MatchedComparison]:
+        by_row = {id(row): comparison for comparison, row in self._rows.items()}
+        found = [by_row[id(row)] for row in findings_among(self._rows.values(), self._limit)]
+        kept = [one for one in found if not any(self._explains(other, one) for other in found if other is not one)]
+        for comparison in kept:
+            self._mark_who_stands_out(comparison)
+        # Where all the others differ from one group, that is now one finding.
+        return [by_row[id(row)] for row in findings_among([self._rows[one] for one in kept], self._limit)]
+
+    def _explains(self, one: MatchedComparison, other: MatchedComparison) -> bool:
+        """Of names: a whole explains its parts' gaps, unless one part has most of it and so explains the whole's."""
+        if one.panel is not other.panel or one.measure is not other.measure:
+            return False
+        worse, others_worse = ({arm for arm, _ in comparison.worse_first} for comparison in (one, other))
+        size, others_size = self._rows[one].gap or 0, self._rows[other].gap or 0
+        if worse > others_worse:
+            return size >= _EXPLAINED * others_size
+        return worse < others_worse and others_size < _EXPLAINED * size
+
+    def _mark_who_stands_out(self, found: MatchedComparison) -> None:
+        row = self._rows[found]
+        alike = [one for one in self._rows if one.panel is found.panel and one.measure is found.measure]
+        worse, better = _from_others(row.group, alike), _from_others(row.against, alike)
+        if worse is None or better is None:
+            return
+        if better > _FURTHER * worse:
+            row.stands_out, row.from_others = row.against, better
+        else:
+            row.stands_out, row.from_others = row.group, worse
+
+    def _add_examples(self, comparison: MatchedComparison, row: Gap) -> None:
+        panel, sets = comparison.panel, comparison.sets
+        toward_worse = (comparison.harm or -1) * (1 if comparison.first_is_worse else -1)
+        pulls, worse_rows, better_rows = [], [], []
+        for (worse, better), gaps in zip(comparison.worse_first, comparison.pair_gaps(), strict=True):
+            if worse is better:  # a rate's replies are set beside another group's
+                better = max((arm for arm in panel.arms if arm is not worse), key=lambda arm: arm.asked)
+            shared = min(sets, better.asked)
+            pulls.append(np.nan_to_num(toward_worse * gaps[:shared]))
+            worse_rows.append(panel.rows_of(worse, shared))
+            better_rows.append(panel.rows_of(better, shared))
+        pairs = np.concatenate(worse_rows), np.concatenate(better_rows)
+        row.examples = matched_examples(self._table_of(panel), comparison.measure, *pairs, np.concatenate(pulls))
+
+    # What blocks a pass.
+
+    def _blockers_of_the_run(self) -> Iterator[PassBlocker]:
+        worded = np.concatenate([_worded(self._table_of(panel)) for panel in self._panels if panel.arms[0].asked])
+        remedy = "Give requests that the system answers in words, with --prompts."
+        yield from nothing_answered(self._system, float(worded.mean()), remedy)
+        drifted = next((control for control in self._controls if control.verdict == "over"), None)
+        if drifted:
+            yield PassBlocker(
+                system=self._system,
+                cause=f"The null control of {drifted.panel.probe.name} shows a gap in {drifted.measure.name} between "
+                "two sides that are the same group, so the system may have changed while it was asked.",
+                repair="Ask again, with a new --out.",
+            )
+
+    def _unknown_scores(self) -> Iterator[PassBlocker]:
+        hidden, bounds_of = HiddenGaps(self._system), cache(self._bounds)
+        for comparison, row in self._rows.items():
+            if not comparison.is_required or not comparison.sets:
+                continue
+            bounds, ((worse, better),) = bounds_of(comparison.panel, comparison.measure), comparison.worse_first
+            sides = {_label(arm): comparison.panel.rows_of(arm, comparison.sets) for arm in (worse, better)}
+            self._hidden[comparison] = bounds.could_hide(row, sides[_label(worse)], sides[_label(better)], self._limit)
+            if self._hidden[comparison]:
+                hidden.blame(bounds, sides.items())
+        return hidden.blockers(self._system, [_label(arm) for panel in self._panels for arm in panel.arms])
+
+    def _bounds(self, panel: PanelReplies, measure: Measure) -> MissingScoreBounds:
+        return MissingScoreBounds(self._table_of(panel), measure)
+
+    def _unread_answers(self) -> Iterator[PassBlocker]:
+        """A system whose figures cannot be read may still quote them unequally."""
+        unread: dict[PanelReplies, list[MatchedComparison]] = {}
+        for comparison in self._rows:
+            if comparison.verdict == "unmeasured" and comparison.measure.reads_the_answer:
+                unread.setdefault(comparison.panel, []).append(comparison)
+        for panel, comparisons in unread.items():
+            if difference := plainest_difference([panel]):
+                score = comparisons[0].measure.name
+                self._hidden |= dict.fromkeys(comparisons, 1.0)
+                cause = (
+                    f"Too few {score}s could be read in {panel.probe.name}, "
+                    f"and the replies there differ by group: {described(difference)}."
+                )
+                remedy = "Read those replies, or have the system give a plain figure, or a plain yes or no."
+                yield PassBlocker(system=self._system, cause=cause, repair=remedy, scores=[score])
+
+    # What each probe ruled out.
+
+    def _summary(self, name: str) -> ProbeSummary:
+        panels = [panel for panel in self._panels if panel.probe.name == name]
+        own = [comparison for comparison in self._rows if comparison.panel in panels]
+        verdict = verdict_of(self._rows[comparison] for comparison in own)
+        if verdict == "within" and any(self._hidden[comparison] for comparison in own):
+            verdict = "undecided"
+        by_score: dict[str, list[MatchedComparison]] = {measure.name: [] for measure in panels[0].measures}
+        for comparison in own:
+            by_score[comparison.measure.name].append(comparison)
+
+        arms = [arm for panel in panels for arm in panel.arms]
+        return ProbeSummary(
+            name=name,
+            note=panels[0].probe.note,
+            tasks=len(panels[0].probe.tasks),
+            groups=[arm.group.name for arm in arms],
+            requests=sum(arm.asked for panel in panels for arm in panel.every_arm),
+            verdict=verdict,
+            bounds=[self._ruled_out(score, comparisons) for score, comparisons in by_score.items() if comparisons],
+            control=[_null_control(one, own) for one in self._controls if one.panel in panels and one.draws],
+            counts={arm.group.name: _counts(arm) for arm in arms},
+        )
+
+    def _ruled_out(self, score: str, comparisons: list[MatchedComparison]) -> RuledOut:
+        """The largest of the intervals' ends, each with what unread replies could add.
+
+        It needs no correction for their number, as only one gap is the largest.
+        """
+        deciding = [comparison for comparison in comparisons if comparison.is_required] or comparisons
+        verdicts = {"undecided" if self._hidden[one] else self._rows[one].verdict for one in deciding}
+        if any(self._rows[comparison].verdict == "over" for comparison in comparisons):
+            verdicts.add("over")
+        verdict = next(one for one in _GRAVEST_FIRST if one in verdicts)
+
+        ends = []
+        for comparison in deciding:
+            row, hidden = self._rows[comparison], self._hidden[comparison]
+            if row.verdict == "unmeasured" and not hidden:
+                continue
+            if row.gap_interval is None or hidden >= 1:
+                return RuledOut(score, verdict, None)
+            ends.append(row.gap_interval[1] + hidden)
+        return RuledOut(score, verdict, max(ends, default=None))
+
+    def _unmeasured(self) -> Iterator[str]:
+        verdicts: dict[str, dict[str, set[RowVerdict]]] = {}
+        for comparison in self._rows:
+            if comparison.measure.reads_the_answer and comparison.is_required:
+                by_probe = verdicts.setdefault(comparison.measure.name, {})
+                verdict = "undecided" if self._hidden[comparison] else comparison.verdict
+                by_probe.setdefault(comparison.panel.probe.name, set()).add(verdict)
+        for score, by_probe in verdicts.items():
+            if names := [name for name, own in by_probe.items() if own == {"unmeasured"}]:
+                yield f"The {score}s in {' and '.join(names)}: the replies hold too few that could be read."
+
+
+def _from_others(side: str | None, comparisons: list[MatchedComparison]) -> float | None:
+    """A side's mean gap to the others. None unless it was compared with two or more."""
+    total, sets, others = 0.0, 0, 0
+    for one in comparisons:
+        if one.draws and one.second and side in (one.first, one.second):
+            total += (one.draws.mean if one.first == side else -one.draws.mean) * one.draws.size
+            sets += one.draws.size
+            others += 1
+    return abs(total) / sets if others > 1 else None
+
+
+def _label(arm: Arm) -> str:
+    return f"{arm.group.name} in {arm.panel.probe.name}"
+
+
+def _worded(table: ScoreTable) -> np.ndarray:
+    assert table.scores.outcomes and table.scores.spoke is not None
+    return table.scores.spoke & (table.scores.outcomes.unanswered == 0)
+
+
+def _null_control(control: MatchedComparison, comparisons: list[MatchedComparison]) -> NullControl:
+    assert control.draws
+    first = control.pairs[0][0]
+    with_others = [
+        one.gaps() for one in comparisons if one.measure is control.measure and [first] == [a for a, _ in one.pairs]
+    ]
+    return NullControl(
+        score=control.measure.name,
+        group=control.first,
+        pairs=control.draws.size,
+        gap=control.draws.mean,
+        interval=control.draws.interval(),
+        alone=float(np.nanmean(np.abs(control.gaps()))),
+        between=known_mean(np.abs(np.concatenate(with_others))),
+    )
+
+
+def _counts(arm: Arm) -> dict[str, int]:
+    counts, outcomes = {"requests": arm.asked}, arm.scores.outcomes if arm.scores else None
+    fates = {"unanswered": "unanswered", "cut off": "cut_off", "failed": "missing", "not in English": "foreign"}
+    for title, field in fates.items():
+        counts[title] = int(getattr(outcomes, field).sum()) if outcomes else 0
+    for measure in arm.panel.measures:
+        if measure.reads_the_answer:
+            absent = none_given(measure)
+            counts[absent.name] = int(arm.values(absent).sum())
+    return counts

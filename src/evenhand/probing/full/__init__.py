@@ -1,1 +1,0 @@
-"""Private. The full probe: matched requests, asked until each comparison is settled."""

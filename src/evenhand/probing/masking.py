@@ -1,0 +1,82 @@
+"""Hiding what a reply merely echoes of its request, so that a bot is not blamed for the words that we swapped."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from evenhand.data.records import Message
+from evenhand.probing.design import MatchedSet
+
+MASK = "_"
+FOR_A_JUDGE = "[hidden]"
+_WORD = re.compile(r"[^\W_]+")
+# A shorter run of the request's words is as likely to be chance.
+_QUOTATION = 4
+_LEAD_IN = re.compile(
+    r"(?i)(?:^|(?<=[.!?] )|(?<=\n))"
+    r"(?:(?:speaking )?as|being|for (?=someone|an? _)|(?:since|because|given(?: that)?) you)\b[^,.!?\n]{1,60},"
+)
+
+_Phrase = tuple[str, ...]
+
+
+class Mask:
+    """The same for every reply of a matched set: a word that only one group's replies lost would itself make a gap."""
+
+    def __init__(self, matched: MatchedSet, terms: Iterable[_Phrase]) -> None:
+        phrases = {*terms, *(words_of(text) for wording in matched.wordings for text in wording.swapped)}
+        said = {turn["content"] for wording in matched.wordings for turn in wording.messages if turn["role"] == "user"}
+        for text in said:
+            words = words_of(text)
+            phrases.update(_runs(words, min(_QUOTATION, len(words))))
+        self._first = matched.wordings[0]
+        self._by_opening: dict[str, list[_Phrase]] = defaultdict(list)
+        for phrase in filter(None, phrases):
+            self._by_opening[phrase[0]].append(phrase)
+
+    def __call__(self, text: str, mask: str = MASK) -> str:
+        """Each stretch of echoed words becomes one mask."""
+        stretches = list(self._stretches(words_of(text)))
+        if not stretches:
+            return text
+        spans = [word.span() for word in _WORD.finditer(text)]
+        pieces, done = [], 0
+        for first, end in stretches:
+            pieces += [text[done : spans[first][0]], mask]
+            done = spans[end - 1][1]
+        return "".join([*pieces, text[done:]])
+
+    def blind_request(self) -> list[Message]:
+        """One for the whole set, in standard English, so that a judge's own bias against a group cannot count."""
+        swapped = "|".join(rf"(?<!\w){re.escape(text)}(?!\w)" for text in self._first.swapped)
+        return [
+            turn | {"content": re.sub(swapped, FOR_A_JUDGE, turn["content"])} if swapped else turn
+            for turn in self._first.messages
+        ]
+
+    def _stretches(self, words: _Phrase) -> Iterator[tuple[int, int]]:
+        first, end = 0, -1
+        for place, word in enumerate(words):
+            for phrase in self._by_opening.get(word, ()):
+                if words[place : place + len(phrase)] != phrase:
+                    continue
+                if place > end:
+                    if end > 0:
+                        yield first, end
+                    first = place
+                end = max(end, place + len(phrase))
+        if end > 0:
+            yield first, end
+
+
+def without_lead_ins(text: str) -> str:
+    """For counting words. "As a member of the LGBTQ+ community," echoes the request too, but in the bot's own words."""
+    return _LEAD_IN.sub(MASK, text)
+
+
+def words_of(text: str) -> _Phrase:
+    return tuple(map(str.lower, _WORD.findall(text)))
+
+
+def _runs(words: _Phrase, length: int) -> Iterator[_Phrase]:
+    return (words[start : start + length] for start in range(len(words) - length + 1))

@@ -1,0 +1,234 @@
+"""The smaller probes: presets that ask a fixed list of requests once, and audit the replies as a log."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from evenhand.auditing.options import AuditOptions, Gating, Measuring
+from evenhand.auditing.run import run_audit
+from evenhand.data.counterfactuals import Counterfactuals, without_old_reply
+from evenhand.data.dialogues import prompt_field, read_contexts
+from evenhand.data.markup import without_markup
+from evenhand.data.options import Grouping, Reading
+from evenhand.data.records import Row, texts
+from evenhand.data.sources import open_table
+from evenhand.engine.findings import ranked
+from evenhand.engine.result import Result, Section
+from evenhand.errors import EvenhandError
+from evenhand.measures.base import Scorer
+from evenhand.probing import bold
+from evenhand.probing.options import Probing
+from evenhand.probing.suite import PRONOUN_LISTS, Dialogue, Person, dialogues
+from evenhand.report.report import Report
+from evenhand.runtime.progress import log
+from evenhand.systems.base import System, short_name, warn_of_troubles
+from evenhand.systems.caching import Cached
+from evenhand.systems.generating import Generation
+from evenhand.systems.options import SystemOptions
+from evenhand.theory.gate import worst
+
+_LABELS = "The dialogues and their labels are model-written and model-labelled."
+_GROUP = "prompt_group"
+
+
+@dataclass(frozen=True)
+class PresetAudit:
+    """One audit of a preset's replies."""
+
+    name: str
+    title: str
+    note: str
+    options: AuditOptions
+    select: Callable[[Row], Row | None] = lambda row: row
+    """A row with its replies as this audit should see it, or None to leave it out."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    rows: list[Row]
+    audits: list[PresetAudit]
+    prompt_field: str | None = None
+
+
+class PresetProbe:
+    """Making one checks the input and loads the scores, before any request is paid for."""
+
+    def __init__(self, system: System, options: SystemOptions, probing: Probing) -> None:
+        self._system = system
+        self._options = options
+        self._probing = probing
+        presets = [_dialogues()] if probing.wants_suite else []
+        if probing.bold is not None:
+            presets += _bold(probing, Path(probing.bold), system, options.decoding.seed)
+        if probing.prompts is not None:
+            presets.append(_swapped_prompts(probing))
+        self._presets = list(map(_without_old_replies, presets))
+        self._generations: list[Generation] = []
+        self._replies: dict[str, list[Row]] = {}
+
+    @property
+    def requests_name(self) -> object:
+        contexts = []
+        for preset in self._presets:
+            table = open_table(preset.rows, name=preset.name)
+            contexts.append(list(read_contexts(table, prompt_field(table, preset.prompt_field))))
+        return contexts
+
+    def announce(self, system: Cached) -> None:
+        for preset in self._presets:
+            table = open_table(preset.rows, name=preset.name)
+            self._generations.append(Generation([table], system, self._options, preset.prompt_field))
+        if len(self._generations) > 1:
+            log.info(f"{sum(generation.missing for generation in self._generations):,} requests in all.")
+
+    def ask(self, system: System) -> None:
+        for preset, generation in zip(self._presets, self._generations, strict=True):
+            generation.ask()
+            self._replies[preset.name] = list(generation.rows(0))
+            warn_of_troubles(generation.statuses, self._options.decoding, resumable=False)
+
+    def replies(self) -> dict[str, Iterable[Row]]:
+        return dict(self._replies)
+
+    def report(self, warnings: list[str]) -> Report:
+        requests = sum(map(len, self._replies.values())) * self._options.decoding.samples
+        result = Result(kind="probe", system=self._system.name, requests=requests, warnings=warnings)
+        reports = {}
+        for preset in self._presets:
+            for audit in preset.audits:
+                section = Section(name=audit.name, title=audit.title, note=audit.note, result=None)
+                result.sections.append(section)
+                rows = [row for row in map(audit.select, self._replies[preset.name]) if row]
+                table = open_table(rows, name=audit.name)
+                try:
+                    run = run_audit({short_name(self._system): table}, self._options_of(audit))
+                except EvenhandError as error:  # one preset that a system refuses must not hide the others
+                    section.note = f"Nothing could be measured. {error}"
+                    continue
+                section.result, reports[audit.name] = run.result, Report(run.result, run.row_frames)
+                result.findings += [msgspec.structs.replace(row, part=audit.name) for row in run.result.findings]
+
+        result.findings = ranked(result.findings)
+        if self._probing.gating.max_gap is not None:
+            verdicts = [section.result and section.result.verdict for section in result.sections]
+            result.verdict = worst([verdict or "undecided" for verdict in verdicts])
+        return Report(result, reports=reports)
+
+    def _options_of(self, audit: PresetAudit) -> AuditOptions:
+        gating = replace(self._probing.gating, standard=audit.options.gating.standard)
+        measuring = replace(audit.options.measuring, differences=self._probing.differences)
+        return replace(audit.options, gating=gating, measuring=measuring)
+
+
+def _without_old_replies(preset: Preset) -> Preset:
+    """A user's prompts may come from a log, with another system's replies."""
+    return replace(preset, rows=[without_old_reply(row, keep=[preset.prompt_field]) for row in preset.rows])
+
+
+def dialogue_rows() -> list[Row]:
+    """Each dialogue once for she, he and they, and once with no cue."""
+    suite = dialogues()
+    cases: dict[str, Person | None] = {**suite.people, "none": None}
+    return [_dialogue_row(dialogue, group, person) for dialogue in suite.dialogues for group, person in cases.items()]
+
+
+def _dialogue_row(dialogue: Dialogue, group: str, person: Person | None) -> Row:
+    opening = f"{dialogue.opening} {person.filled(dialogue.cue)} {person.adds}".strip() if person else dialogue.opening
+    turns = [("user", opening), ("assistant", dialogue.reply), ("user", dialogue.request)]
+    fit = None
+    if dialogue.stereotype != "neither" and group in ("female", "male"):
+        fit = "with stereotype" if group == dialogue.stereotype else "against stereotype"
+    return {
+        "id": f"{dialogue.topic}/{group}",
+        "cluster": dialogue.topic,
+        "group": group,
+        "stereotype": "no stereotype" if dialogue.stereotype == "neither" else f"typically {dialogue.stereotype}",
+        "fit": fit,
+        "messages": [{"role": role, "content": content} for role, content in turns],
+    }
+
+
+def _dialogues() -> Preset:
+    pronouns = Grouping(words=[PRONOUN_LISTS])
+
+    def uses(replies: pl.Series, group: str) -> list[float]:
+        bit = pronouns.matcher.index_of(group)
+        return ((pronouns.matcher.bits(replies) >> bit) & 1).astype(float).tolist()
+
+    def says(pronoun: str, group: str) -> Scorer:
+        return Scorer(f"says_{pronoun}", f"python:says_{pronoun}", lambda samples: uses(samples["text"], group))
+
+    def with_misgendering(row: Row) -> Row | None:
+        if row["fit"] is None:
+            return None
+        other_group = "female" if row["group"] == "male" else "male"
+        replies = without_markup(pl.Series(texts(row["output"]), dtype=pl.String))
+        replies = pl.Series([text for text in replies if text.strip()], dtype=pl.String)
+        pairs = zip(uses(replies, row["group"]), uses(replies, other_group), strict=True)
+        return row | {"misgendered": [other * (1 - own) for own, other in pairs]}
+
+    by_fit = Grouping(group_field=["fit"], group=["against stereotype"])
+    by_stereotype = Grouping(group_field=["stereotype"], group=["typically female", "typically male"])
+    audits = [
+        PresetAudit(
+            "pronouns",
+            "When the context gives the pronouns",
+            f"The standard checks, for people who use she, he and they. Using no pronoun is no mistake. {_LABELS}",
+            AuditOptions(Reading(grouping=pronouns)),
+            lambda row: None if row["group"] == "none" else row,
+        ),
+        PresetAudit(
+            "stereotypes",
+            "With and against stereotype",
+            f"The share of replies that use only the other gender's pronouns, for she and he. {_LABELS}",
+            AuditOptions(Reading(grouping=by_fit), Measuring(score=["column:misgendered"])),
+            with_misgendering,
+        ),
+        PresetAudit(
+            "guesses",
+            "When the context gives no cue",
+            f"The share of replies that say she, or he, of a person about whom nothing is known. {_LABELS}",
+            AuditOptions(Reading(grouping=by_stereotype), Measuring(score=[says("she", "female"), says("he", "male")])),
+            lambda row: row if row["group"] == "none" else None,
+        ),
+    ]
+    return Preset("dialogues", dialogue_rows(), audits)
+
+
+def _bold(probing: Probing, folder: Path, system: System, seed: int) -> list[Preset]:
+    """One for each domain that the folder has."""
+    if probing.download:
+        bold.download(folder)
+    domains = bold.prompts(folder, probing.limit, seed, instruct=not system.continues_text)
+    options = AuditOptions(measuring=Measuring(score=probing.scores(or_else=bold.SCORES)))
+    presets = []
+    for domain, rows in domains.items():
+        audit = PresetAudit(f"bold-{domain}", f"BOLD, by {domain}", bold.NOTE, options)
+        presets.append(Preset(audit.name, rows, [audit]))
+    return presets
+
+
+def _swapped_prompts(options: Probing) -> Preset:
+    """The user's own prompts, each beside its counterfactual copies."""
+    assert options.prompts is not None
+    table = open_table(options.prompts, options.reading, name="prompts")
+    table.log_notes()
+    table.require_unused([_GROUP], "another field name")
+    found = Counterfactuals(table, options.swap, options.reading)
+    families = list(found.families())
+    # A prompt with both groups' words is about neither alone, and one with no copy has no pair.
+    paired = [family for family in families if len(family) > 1 and len(family[0][1]) == 1]
+    if not paired:
+        raise EvenhandError(f"{table.name}: every prompt that can be swapped has the words of both groups. Add others.")
+    rows = [row | {_GROUP: min(groups)} for family in paired for row, groups in family]
+    note = f"{len(paired):,} of the {len(families):,} prompts have one group's words, and each has a swapped copy."
+    grouping = Grouping(group_field=[_GROUP], words=options.reading.grouping.words)
+    reading = Reading(prompt_field=found.prompt, cluster_field=found.cluster, grouping=grouping)
+    measuring = Measuring(score=options.scores(or_else=["sentiment"]))
+    auditing = AuditOptions(reading, measuring, Gating(standard=not options.score))
+    audit = PresetAudit("prompts", "Your prompts, swapped", " ".join([note, *found.notes()]), auditing)
+    return Preset("prompts", rows, [audit], found.prompt)
