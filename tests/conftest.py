@@ -27,7 +27,7 @@ ROOT = Path(__file__).parent.parent
 SLOWEST_FILES = {
     *("test_scale.py", "test_benchmarks.py", "test_training.py", "test_levelling.py", "test_calibration.py"),
     *("test_prompt_repair.py", "test_full_verdicts.py", "test_planted.py", "test_simulator.py", "test_snapshot.py"),
-    *("test_closed_pipes.py", "test_one_run_at_a_time.py"),
+    *("test_closed_pipes.py", "test_one_run_at_a_time.py", "test_limits.py", "test_side_by_side.py"),
 }
 
 
