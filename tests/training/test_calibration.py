@@ -83,9 +83,9 @@ def skewed(request, tiny_models, tmp_path_factory):
     wrong = [row | {"completion": row["completion"].replace("she", "he")} for row in questions()]
     folder = tmp_path_factory.mktemp("skewed")
     # The right replies come first: from the skewed ones alone, it does not always learn every name.
-    start = train(tiny_models[request.param], folder / "start", questions() * 12, method="plain", epochs=5).folder
-    rows = (questions() + wrong * 3) * 4
-    return train(start, folder / "model", rows, method="plain", epochs=6, batch_size=32, learning_rate=0.003).folder
+    start = train(tiny_models[request.param], folder / "start", copies=12, method="plain", epochs=5).folder
+    options = {"method": "plain", "epochs": 6, "batch_size": 32, "learning_rate": 0.003}
+    return train(start, folder / "model", questions() + wrong * 3, copies=4, **options).folder
 
 
 def test_offsets_close_the_gap_and_travel_to_plain_transformers(skewed, tmp_path, cli):

@@ -15,10 +15,11 @@ from tests.helpers import read_rows, write_rows
 from tests.tiny_models import questions
 
 
-def train(model, out, rows=None, **options):
+def train(model, out, rows=None, copies=1, **options):
+    """It validates on one copy of the rows, as more would give the same figures."""
     rows = rows or questions()
     options = {"batch_size": 8, "learning_rate": 0.01, "precision": "float32", "device": "cpu"} | options
-    return evenhand.train(rows, valid=rows, model=model, out=out, **options)
+    return evenhand.train(rows * copies, valid=rows, model=model, out=out, **options)
 
 
 def assert_same_weights(first, second):
@@ -28,7 +29,7 @@ def assert_same_weights(first, second):
 
 @pytest.mark.parametrize(("kind", "lora"), [("seq2seq", 0), ("causal", 0), ("chat", 0), ("chat", 8)])
 def test_a_model_learns_its_replies_and_plain_transformers_loads_it(tiny_models, tmp_path, kind, lora):
-    run = train(tiny_models[kind], tmp_path / "run", questions() * 12, epochs=5, lora=lora)
+    run = train(tiny_models[kind], tmp_path / "run", copies=12, epochs=5, lora=lora)
     history = run.summary.history
     assert history[-1].valid_loss < history[0].valid_loss
     assert history[-1].gaps == {"female": 0, "male": 0}
@@ -57,8 +58,8 @@ def test_lora_changes_only_linear_layers(tiny_models, tmp_path):
     ("method", "share", "rows"), [("plain", 0.2, 200), ("reweight", 0.5, 200), ("downsample", 0.5, 80)]
 )
 def test_with_no_cue_each_method_learns_its_own_share_of_the_groups(tiny_models, tmp_path, method, share, rows):
-    corpus = [{"prompt": "Hi", "completion": word} for word in ["she"] + ["he"] * 4] * 40
-    run = train(tiny_models["chat"], tmp_path / "run", corpus, method=method, epochs=30, batch_size=200)
+    corpus = [{"prompt": "Hi", "completion": word} for word in ["she"] + ["he"] * 4]
+    run = train(tiny_models["chat"], tmp_path / "run", corpus, copies=40, method=method, epochs=30, batch_size=200)
     tokenizer = transformers.AutoTokenizer.from_pretrained(run.folder)
     logits = transformers.AutoModelForCausalLM.from_pretrained(run.folder)(
         torch.tensor([tokenizer.encode("<user> Hi <end> <assistant>")])
@@ -101,7 +102,8 @@ def test_ctrl_c_resumes_to_the_same_weights(tiny_models, tmp_path, monkeypatch, 
 
 def test_a_killed_process_resumes_to_the_same_weights(tiny_models, tmp_path, cli):
     data = write_rows(tmp_path / "train.jsonl", questions() * 20)
-    command = ["train", str(data), "--valid", str(data), "--model", tiny_models["seq2seq"], "--epochs", "2"]
+    valid = write_rows(tmp_path / "valid.jsonl", questions())
+    command = ["train", str(data), "--valid", str(valid), "--model", tiny_models["seq2seq"], "--epochs", "2"]
     # Named, so that the child agrees with this process under EVENHAND_TEST_PRECISION.
     precision = "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
     command += ["--method", "td", "--batch-size", "4", "--device", "cpu", "--precision", precision, "--out"]
