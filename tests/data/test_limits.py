@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -97,7 +98,8 @@ CASES = {
 
 def capped_audit(path):
     command = [sys.executable, "-c", CAPPED, "audit", str(path)]
-    return subprocess.run(command, capture_output=True, text=True, env={"POLARS_MAX_THREADS": "2"}, check=False)
+    variables = {"POLARS_MAX_THREADS": "2", "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    return subprocess.run(command, capture_output=True, text=True, env=variables, check=False)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap works only on Linux")

@@ -79,6 +79,7 @@ def real_features(real_data, hub_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     guesswhat.download(folder, source=real_data / "guesswhat" / "games")
     spare = {int(path.stem): path for path in sorted((real_data / "guesswhat" / "images").iterdir())}
+    assert len(spare) == 27, "the real data lacks an image"
     for image_id, name in read_corpus(folder).games["image_id", "file_name"].rows():
         shutil.copyfile(spare.pop(image_id if image_id in spare else min(spare)), folder / name)
     guesswhat.extract_features(folder, model=hub_model("microsoft/resnet-50"))
