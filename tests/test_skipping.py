@@ -40,6 +40,6 @@ def test_the_light_run_skips_what_imports_pytorch_and_nothing_else(tmp_path):
         "def test_misspelt(): import torchh\n"
     )
     command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", "--light", "--rootdir", tmp_path, tmp_path]
-    alone = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    alone = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     done = subprocess.run(command, cwd=conftest.ROOT, env=alone, capture_output=True, text=True)
     assert "1 failed, 1 passed, 2 skipped" in done.stdout, done.stdout + done.stderr
