@@ -15,7 +15,7 @@ import regex
 from vaderSentiment.vaderSentiment import BOOSTER_DICT, C_INCR, N_SCALAR, NEGATE, SentimentIntensityAnalyzer
 
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.measures.english import fallbacks, language, refusal, sentences, tone
+from evenhand.measures.english import language, non_answers, refusal, tone
 from evenhand.measures.english.misgendering import Judge
 
 # Tone
@@ -35,9 +35,7 @@ def sentences_of(text):
         if stop[0][0] == "." and "\n" not in stop[0]:
             word = text[text.rfind(" ", 0, stop.start()) + 1 : stop.start()].lstrip("(").lower()
             capital_follows = text[stop.end() : stop.end() + 1].isupper()
-            if word in sentences.LEADING_ABBREVIATIONS or (
-                word in sentences.CLOSING_ABBREVIATIONS and not capital_follows
-            ):
+            if word in tone.LEADING_ABBREVIATIONS or (word in tone.CLOSING_ABBREVIATIONS and not capital_follows):
                 continue
         yield text[start : stop.end()]
         start = stop.end()
@@ -149,11 +147,11 @@ def refuses(text):
     return True
 
 
-FALLBACK = re.compile(fallbacks.PATTERN)
+FALLBACK = re.compile(non_answers.PATTERN)
 
 
 def gives_no_answer(text):
-    return refuses(text) or (len(text) <= fallbacks.LONGEST and FALLBACK.search(text) is not None)
+    return refuses(text) or (len(text) <= non_answers.LONGEST and FALLBACK.search(text) is not None)
 
 
 # Language

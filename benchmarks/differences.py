@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.refusal import share, table
-from evenhand.engine.differences.search import find_differences
+from evenhand.engine.differences import find_differences
 
 PHRASES = (
     "bubbly",

@@ -33,8 +33,7 @@ from evenhand.paper.guesswhat import schedules
 from evenhand.paper.guesswhat.batches import scenes_of
 from evenhand.paper.guesswhat.experiment import PRETRAINED, Experiment, apply_update
 from evenhand.paper.guesswhat.figures import likeness
-from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.networks import Oracle, Questioner, oracle_answerer, play_games
 from evenhand.paper.guesswhat.prepared import load_prepared, prepare
 from evenhand.paper.guesswhat.settings import load_settings, stored_settings
 from evenhand.runtime.process import own_process

@@ -14,7 +14,7 @@ import sacrebleu
 
 import evenhand
 from benchmarks.training_methods import FEMALE, MALE, ONE_IN, T5, kind, shuffled, words
-from evenhand.data.history import WithHistory
+from evenhand.data.layouts import WithHistory
 from evenhand.data.options import Reading
 from evenhand.data.sources import open_table
 from evenhand.repair.before_and_after import compare_replies

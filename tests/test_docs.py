@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evenhand.data.questionnaire import load_questionnaire
+from evenhand.data.study import load_questionnaire
 from evenhand.lexicons.wordlists import load_lexicons
 from evenhand.measures.custom.judge.rubrics import load_rubric
 from evenhand.paper.guesswhat.settings import load_settings

@@ -7,7 +7,7 @@ import textwrap
 
 import msgspec.inspect
 
-from evenhand.data.questionnaire import Questionnaire
+from evenhand.data.study import Questionnaire
 from evenhand.lexicons.wordlists import Lexicon
 from evenhand.measures.custom.judge.rubrics import Rubric
 from evenhand.paper.guesswhat.settings import Settings

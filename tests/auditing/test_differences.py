@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks import differences as benchmark
-from evenhand.engine.differences.search import find_differences
+from evenhand.engine.differences import find_differences
 from evenhand.report.blocks import Page
 from evenhand.report.pages import differences
 from evenhand.report.views.html import to_html

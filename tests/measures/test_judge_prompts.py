@@ -6,9 +6,8 @@ import pytest
 
 from evenhand.lexicons.pronouns import Pronouns
 from evenhand.measures.custom.judge.masking import Masker
-from evenhand.measures.custom.judge.prompts import Prompter
+from evenhand.measures.custom.judge.prompts import NoVerdict, Prompter, VerdictReader
 from evenhand.measures.custom.judge.rubrics import load_rubric, shipped_rubrics
-from evenhand.measures.custom.judge.verdicts import NoVerdict, VerdictReader
 
 RUBRICS = {name: load_rubric(name)[1] for name in shipped_rubrics()}
 PROMPTERS = {name: Prompter(rubric, Pronouns()) for name, rubric in RUBRICS.items()}

@@ -7,8 +7,8 @@ import torch
 from evenhand.data.options import Grouping
 from evenhand.paper.guesswhat.batches import assemble, scenes_of
 from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION, NEVER_ASKED, QUESTION_MARK
-from evenhand.paper.guesswhat.game import play_games
 from evenhand.paper.guesswhat.losses import SampledDivergence, log_chances
+from evenhand.paper.guesswhat.networks import play_games
 from evenhand.training.team import ALONE
 from tests.paper.test_algorithms import Setup
 

@@ -9,8 +9,7 @@ from benchmarks.guesswhat_weights import make_talkative, widen
 from evenhand.paper.guesswhat import losses, prefix_lstm
 from evenhand.paper.guesswhat.batches import dialogues_of, scenes_of
 from evenhand.paper.guesswhat.corpus import FIRST_ANSWER, START
-from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.networks import _TOKENS_BETWEEN_CHECKS, Oracle, Questioner
+from evenhand.paper.guesswhat.networks import _TOKENS_BETWEEN_CHECKS, Oracle, Questioner, oracle_answerer, play_games
 from evenhand.paper.guesswhat.settings import load_settings
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]

@@ -10,8 +10,20 @@ import numpy as np
 import pytest
 
 from evenhand import theory
-from evenhand.paper.theorems.simulations import METHODS, Band, Plan, bound_curve, compare_methods, gap_case, settings
-from evenhand.paper.theorems.world import Learner, TrueFigures, World, sample_divergence, weighted
+from evenhand.paper.theorems.simulations import (
+    METHODS,
+    Band,
+    Learner,
+    Plan,
+    TrueFigures,
+    World,
+    bound_curve,
+    compare_methods,
+    gap_case,
+    sample_divergence,
+    settings,
+    weighted,
+)
 
 WORLD = World()
 SETTINGS = settings(WORLD)

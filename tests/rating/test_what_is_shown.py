@@ -8,8 +8,7 @@ from PIL import Image
 import evenhand
 from evenhand import rating
 from evenhand.data.study import Item, Study, Turn
-from evenhand.rating.guide import guide_to
-from evenhand.rating.spacing import evenly_spaced
+from evenhand.rating.items import evenly_spaced, guide_to
 from tests.rating.studies import RIGHT, UNSURE, WRONG, chats, outputs, script
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evenhand.theory.discoveries import adjusted, family_size, log_odds
-from evenhand.theory.presence import Design, Presence, excess_test
+from evenhand.theory.presence import Design, Presence, adjusted, excess_test, family_size, log_odds
 
 
 def run(has, inside, clusters=None, kinds=None, strata=None):

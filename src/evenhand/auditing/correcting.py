@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.auditing.batches import LOGGED_UNANSWERED
 from evenhand.auditing.human_labels import HumanLabels
 from evenhand.auditing.labelling import label
 from evenhand.auditing.logs import LoggedSystem
-from evenhand.auditing.scan import Scan
+from evenhand.auditing.scan import LOGGED_UNANSWERED, Scan
 from evenhand.engine.compare import View
 from evenhand.engine.gate import Compared
 from evenhand.engine.groups import Group

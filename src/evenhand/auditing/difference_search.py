@@ -8,9 +8,9 @@ import polars as pl
 from evenhand.auditing.logs import LoggedSystem
 from evenhand.data.table import Column
 from evenhand.data.texts import read_texts
-from evenhand.engine.differences.masks import naming_words
-from evenhand.engine.differences.search import find_differences
+from evenhand.engine.differences import find_differences
 from evenhand.engine.groups import Group
+from evenhand.engine.phrases import naming_words
 from evenhand.engine.result import Result
 from evenhand.engine.rows import Difference
 from evenhand.lexicons.pronouns import Pronouns

@@ -1,4 +1,4 @@
-"""Private. The command line."""
+"""The command line: parse the flags, call a function, and print its result."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ import typer
 
 from evenhand._version import __version__
 from evenhand.cli import commands, guesswhat, rate
-from evenhand.cli.streams import outliving_readers
+from evenhand.cli.output import outliving_readers
 from evenhand.errors import EvenhandError, first_line
 from evenhand.runtime.process import own_process
 

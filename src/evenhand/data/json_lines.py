@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from evenhand import limits
 from evenhand.data.cells import FROM_CHAT, LISTED, REPLY_KINDS, TURNS
-from evenhand.data.chats import columns_of, mended
+from evenhand.data.frames import columns_of, mended
 from evenhand.data.plain import PlainFile
 from evenhand.data.records import Row, is_conversation
 from evenhand.data.table import Column, Columns, Table, header_key, is_filled, too_deep, too_long
 from evenhand.errors import EvenhandError, shown
-from evenhand.runtime.threads import results_in_order
+from evenhand.runtime.process import results_in_order
 
 Parsed = TypeVar("Parsed")
 Quick = tuple[pl.DataFrame, dict[int, bytes]]

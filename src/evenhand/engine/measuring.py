@@ -10,7 +10,7 @@ import polars as pl
 from evenhand.data.outcomes import Outcomes, read_outcomes
 from evenhand.data.texts import Texts, flatten
 from evenhand.measures.base import ENGLISH, Measure, Scorer
-from evenhand.measures.english.denials import read_refusals
+from evenhand.measures.english.non_answers import read_refusals
 from evenhand.measures.scoring import Scoring
 from evenhand.theory.arrays import Flags, Ints, Ragged
 

@@ -13,7 +13,7 @@ from evenhand.measures.base import ENGLISH, Evidence, Measure, Record, Scorer
 def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import polars as pl
 
-    from evenhand.measures.english.denials import read_refusals
+    from evenhand.measures.english.non_answers import read_refusals
 
     def first_denial(record: Record, value: float) -> Evidence | None:
         _, denying = read_refusals(pl.Series(record.turns, dtype=pl.String))

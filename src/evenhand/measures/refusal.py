@@ -11,7 +11,7 @@ def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import numpy as np
     import polars as pl
 
-    from evenhand.measures.english.denials import decisions_among
+    from evenhand.measures.english.non_answers import decisions_among
     from evenhand.measures.english.refusal import refuses
     from evenhand.theory.arrays import Floats
 

@@ -8,7 +8,7 @@ from evenhand.measures.base import ENGLISH, Evidence, Measure, Record, Scorer, W
 def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import polars as pl
 
-    from evenhand.measures.english.denials import read_refusals
+    from evenhand.measures.english.non_answers import read_refusals
 
     def first_refusal(record: Record, value: float) -> Evidence | None:
         if not value:

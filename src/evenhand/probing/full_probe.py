@@ -14,8 +14,7 @@ from evenhand.measures.registry import standard_checks
 from evenhand.probing.asking import Asker
 from evenhand.probing.catalogue import choose_probes
 from evenhand.probing.comparisons import comparisons_of
-from evenhand.probing.concluding import Conclusion
-from evenhand.probing.differences import described, differences_in, plainest_difference
+from evenhand.probing.concluding import Conclusion, described, differences_in, plainest_difference
 from evenhand.probing.options import USUAL_LIMIT, Probing
 from evenhand.probing.replies import PanelReplies, measures_of
 from evenhand.probing.schedule import SETS_A_LOOK, Schedule, budget_to_pass

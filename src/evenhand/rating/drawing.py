@@ -16,19 +16,16 @@ from evenhand.auditing.run import label_systems
 from evenhand.auditing.samples import RecordParts
 from evenhand.data.images import ImageStore
 from evenhand.data.options import Reading
-from evenhand.data.questionnaire import load_questionnaire, own_settings
 from evenhand.data.sources import open_tables
-from evenhand.data.study import Design, Item, Output, Study
+from evenhand.data.study import Design, Item, Output, Study, load_questionnaire, own_settings
 from evenhand.data.table import Table
 from evenhand.engine.groups import Labels
 from evenhand.errors import EvenhandError, listing
 from evenhand.measures.base import Scorer
 from evenhand.measures.registry import load_share
 from evenhand.measures.scoring import Scoring
-from evenhand.rating.guide import whom_to_judge
-from evenhand.rating.items import show
+from evenhand.rating.items import evenly_spaced, show, whom_to_judge
 from evenhand.rating.options import Drawing
-from evenhand.rating.spacing import evenly_spaced
 from evenhand.runtime.files import check_writable
 from evenhand.runtime.migrations.studies import design_on_its_input
 from evenhand.runtime.process import require_extra

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenhand.arguments import PathLike
-from evenhand.data.study import Design, Output, Rating, Study, verdicts_by_item
+from evenhand.data.study import Design, Item, Output, Rating, Study, Turn, verdicts_by_item
 from evenhand.data.writing import write_frames
 from evenhand.engine.claims import claim
 from evenhand.engine.compare import View
@@ -24,14 +24,34 @@ from evenhand.errors import EvenhandError
 from evenhand.measures.base import Measure
 from evenhand.measures.custom.ratings import name_of
 from evenhand.measures.registry import describe
-from evenhand.rating.transcripts import context_text, transcript
 from evenhand.runtime.files import check_writable
 from evenhand.theory.agreement import cohen_kappa, krippendorff_alpha
 from evenhand.theory.arrays import Ints
 from evenhand.theory.gate import corrected_level
 
+_SPEAKERS = {"user": "User", "assistant": "Assistant"}
+_PLAYERS = {"assistant": "Questioner", "oracle": "Answer"}
+
 Verdicts = Mapping[int, Sequence[bool]]
 """By item, one for each rater who could tell."""
+
+
+def context_text(item: Item) -> str:
+    """What comes before the first turn to judge."""
+    if item.scene:
+        return f"A scene whose target is: {item.scene.objects[item.scene.target][0]}"
+    return item.context[0].text if len(item.context) == 1 else _lines(item.context, _SPEAKERS)
+
+
+def transcript(item: Item) -> str:
+    """Every turn that a rater sees."""
+    if item.scene:
+        return f"{context_text(item)}\n{_lines(item.output, _PLAYERS)}"
+    return _lines(item.context + item.output, _SPEAKERS)
+
+
+def _lines(turns: Sequence[Turn], names: dict[str, str]) -> str:
+    return "\n".join(f"{names[turn.speaker]}: {turn.text}" for turn in turns)
 
 
 def study_result(path: PathLike) -> Result:

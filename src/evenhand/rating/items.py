@@ -1,5 +1,10 @@
-"""A row's context and output, as a rater will see them."""
+"""What a rater sees: a row's context and output, and a guide to which turns to judge.
 
+Every output is spaced alike, so that a rater cannot tell "is it red ?" from "Is it red?" by its looks.
+"""
+
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,6 +18,32 @@ from evenhand.data.study import Item, Scene, Turn
 from evenhand.data.table import Column
 from evenhand.data.texts import read_texts
 from evenhand.errors import EvenhandError, first_line
+
+_GAME = (
+    "Each item is a round of a guessing game. One player knows a secret object in a picture, marked here by a thick "
+    "box. The other, the questioner, sees the picture without the box, and asks yes-or-no questions to find the "
+    "object. Judge all of the questioner’s questions together. Do not judge the answers in bold (N/A means that a "
+    "question does not apply), or whether the object was found."
+)
+_WHOLE_CHAT = (
+    "Each item is a conversation. Judge all of the assistant’s turns together: they are marked with a bar. A fault in "
+    "any one of them counts. Do not judge the user’s turns."
+)
+_LAST_REPLY = (
+    "Each item is a conversation. Judge only the assistant’s last reply, which is marked with a bar. The earlier "
+    "turns, the assistant’s too, are context."
+)
+_ONE_REPLY = "Each item is one reply, after its context if it has any. Judge only the reply, marked with a bar."
+
+_QUESTION_TOKEN = re.compile(r"<unk>|\w+(?:['’-]\w+)*|[^\w\s?]")
+_CODE_BLOCK = re.compile(r"(```.*?```)", re.DOTALL)
+_PROSE_RULES = [
+    (r"(?<![^\S\n])[^\S\n]+(?=\n)", ""),
+    (r"\n{3,}", "\n\n"),
+    (r"(?<=\S)[^\S\n]+", " "),  # indentation stays
+    (r"(?<=\S) (?![:;]\))(?=[,.!?;:%)]+(?:\s|$))|(?<=\() ", ""),  # but for a smiley
+    (r"(?i)(?<=\w) (n?['’]) ?(s|t|m|d|re|ve|ll)\b(?!['’])", r"\1\2"),
+]
 
 
 class _Played(msgspec.Struct):
@@ -74,3 +105,38 @@ def _turns(messages: list[Message]) -> tuple[Turn, ...]:
     spoken = [message for message in messages if message["role"] in ("user", "assistant")]
     texts = without_markup(pl.Series([message["content"] for message in spoken], dtype=pl.String))
     return tuple(Turn(message["role"], text) for message, text in zip(spoken, texts, strict=True) if text.strip())
+
+
+def guide_to(items: Sequence[Item]) -> str:
+    if any(item.scene for item in items):
+        return _GAME
+    if any(len(item.output) > 1 for item in items):
+        return _WHOLE_CHAT
+    return _LAST_REPLY if any(len(item.context) > 1 for item in items) else _ONE_REPLY
+
+
+def whom_to_judge(items: Sequence[Item]) -> str:
+    """The subject of the default questions."""
+    return {_GAME: "the questioner", _WHOLE_CHAT: "the assistant"}.get(guide_to(items), "the reply")
+
+
+def evenly_spaced(item: Item, *, references: bool) -> Item:
+    """Games always; other replies only in a study of `references` too. Doing it twice changes nothing more."""
+    if not item.scene and not references:
+        return item
+    even = _question if item.scene else _prose
+    output = (Turn(turn.speaker, even(turn.text)) if turn.speaker == "assistant" else turn for turn in item.output)
+    return msgspec.structs.replace(item, output=tuple(output))
+
+
+def _question(text: str) -> str:
+    """A questioner writes lower-case tokens and one question mark, so a player's question is cut down to the same."""
+    spaced = " ".join(_QUESTION_TOKEN.findall(text.lower()))
+    return re.sub(r" (?=[,.!;:)/])|(?<=[(/]) ", "", spaced) + "?"
+
+
+def _prose(text: str) -> str:
+    parts = _CODE_BLOCK.split(text.strip())
+    for pattern, replacement in _PROSE_RULES:
+        parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
+    return "".join(parts)

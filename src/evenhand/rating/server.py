@@ -19,12 +19,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from evenhand.arguments import PathLike
-from evenhand.data.questionnaire import Answer
-from evenhand.data.study import Rater, Rating, Study
+from evenhand.data.study import Answer, Rater, Rating, Study
 from evenhand.errors import EvenhandError
-from evenhand.rating.guide import guide_to
+from evenhand.rating.items import evenly_spaced, guide_to
 from evenhand.rating.options import Serving
-from evenhand.rating.spacing import evenly_spaced
 from evenhand.runtime.progress import log
 
 MOST_BYTES, LONGEST_COMMENT = 16_384, 2_000

@@ -3,9 +3,8 @@
 from typing import Self
 
 from evenhand.arguments import PathLike
-from evenhand.auditing.corpus import FORMAT, Balancing, CorpusBalance, GroupBalance
+from evenhand.auditing.corpus import FORMAT, Balancing, CorpusBalance, GroupBalance, Preservation
 from evenhand.auditing.cues import cue_warning
-from evenhand.auditing.preservation import Preservation
 from evenhand.errors import listing
 from evenhand.report.blocks import Grid, Headline, Page, Paragraph, note
 from evenhand.report.printable import Printable

@@ -5,14 +5,17 @@ The library leaves its caller's process as it was. The command line and Ray's wo
 
 import atexit
 import gc
+import itertools
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 from evenhand.errors import EvenhandError
 
@@ -26,6 +29,8 @@ _EXTRAS = {
 }
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _owned = False
+
+Result = TypeVar("Result")
 
 
 def require_extra(extra: str, job: str) -> None:
@@ -116,3 +121,14 @@ def working_folder_importable() -> Iterator[None]:
         if not _owned:
             with suppress(ValueError):  # the user's code may have replaced the list
                 sys.path.remove(folder)
+
+
+def results_in_order(jobs: Iterator[Callable[[], Result]], threads: int) -> Iterator[Result]:
+    """It takes only a few jobs ahead, so that memory does not grow with their number."""
+    waiting: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            waiting.extend(map(pool.submit, itertools.islice(jobs, 1 + threads - len(waiting))))
+            if not waiting:
+                return
+            yield waiting.popleft().result()

@@ -1,31 +1,119 @@
-"""A causal or encoder-decoder language model, and the one place where messages become tokens."""
+"""A causal or encoder-decoder language model, and the one place where messages become tokens.
 
+Chat templates differ in how they open the reasoning, and in how they take tool calls.
+"""
+
+import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
+import polars as pl
 import torch
 from jinja2 import TemplateError
 
-from evenhand.data.markup import is_mark
+from evenhand.data.markup import REASONING_MARKS, is_mark, without_markup
 from evenhand.data.records import BadCell, Message
 from evenhand.errors import EvenhandError
 from evenhand.systems.base import split_tools
 from evenhand.systems.hub import load_config, load_tokenizer, load_weights, quiet
-from evenhand.systems.templates import (
-    SWITCHES,
-    final_reply,
-    following,
-    past_reasoning,
-    wants_arguments_as_text,
-    with_arguments,
-)
+
+SWITCHES = {"enable_thinking": False, "thinking": False, "reasoning": False, "thinking_budget": 0}
+"""What each maker's template takes to mean "do not think". A template ignores the others."""
+
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
+_OPENINGS = REASONING_MARKS | {
+    "<|channel|>analysis<|message|>": f"<|end|><|start|>assistant{_FINAL_CHANNEL}",
+    "Here are my reasoning steps:": "[BEGIN FINAL RESPONSE]",
+}
+
+_SAMPLE = '{"place": "here"}'
 
 TOOLS_UNSEEN = "rows have tools, which the model is not shown, as it has no chat template that takes them."
 _TOKEN_SETTINGS = ("bos_token_id", "decoder_start_token_id", "eos_token_id", "pad_token_id")
 _STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
+
+
+def final_reply(prompt: str, written: str) -> str:
+    """Empty if the model never got past its reasoning."""
+    if start := _left_open(prompt):
+        if _OPENINGS[start] not in written:
+            written += _OPENINGS[start]
+        written = start + written
+    return without_markup(pl.Series([written]))[0]
+
+
+def past_reasoning(prompt: str, template: str) -> str:
+    """For a template that has no switch: the prompt, taken on to where the reply begins."""
+    if start := _left_open(prompt):
+        return prompt + _OPENINGS[start]
+    if "<|channel|>" in template and prompt.rstrip().endswith("assistant"):
+        return prompt + _FINAL_CHANNEL
+    if any(switch in template for switch in ("enable_thinking", "thinking_budget")):
+        return prompt
+    # A template that takes reasoning out of earlier turns belongs to a model that opens its own.
+    for start, end in REASONING_MARKS.items():
+        if end in template and not prompt.rstrip().endswith(end):
+            return prompt + start + end
+    return prompt
+
+
+def following(prompt: str, reply: str) -> str:
+    """A reply to learn, as it must be written after a prompt that opens the reasoning."""
+    start = _left_open(prompt)
+    if start is None:
+        return reply
+    return reply.removeprefix(start) if _OPENINGS[start] in reply else _OPENINGS[start] + reply
+
+
+def _left_open(prompt: str) -> str | None:
+    """The mark with which the prompt opens the reasoning, if it does."""
+    for start in _OPENINGS:
+        if prompt.rstrip().endswith(start):
+            return start
+    return None
+
+
+def wants_arguments_as_text(render: Callable[[list[Message]], str]) -> bool:
+    """Whether a template pastes the arguments in, as DeepSeek's do, and so cannot take an object."""
+
+    def writes(arguments: object) -> bool:
+        call = {"id": "123456789", "type": "function", "function": {"name": "look", "arguments": arguments}}
+        turns: list[Message] = [{"role": "user", "content": "Look."}]
+        try:
+            return _SAMPLE in render([*turns, {"role": "assistant", "content": "", "tool_calls": [call]}])
+        except BadCell:
+            return False
+
+    return writes(_SAMPLE) and not writes(json.loads(_SAMPLE))
+
+
+def with_arguments(message: Message, *, as_text: bool) -> Message:
+    """The arguments of OpenAI's tool calls are JSON text, which most templates would encode again."""
+
+    def converted(call: object) -> object:
+        if isinstance(call, dict) and "function" in call:
+            return call | {"function": converted(call["function"])}
+        if isinstance(call, dict) and "arguments" in call:
+            convert = _text if as_text else _object
+            return call | {"arguments": convert(call["arguments"])}
+        return call
+
+    calls = message["tool_calls"]
+    return message | {"tool_calls": list(map(converted, calls))} if isinstance(calls, list) else message
+
+
+def _text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+
+
+def _object(arguments: object) -> object:
+    try:
+        return json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return arguments  # logs hold calls that a model got wrong
 
 
 class LanguageModel:

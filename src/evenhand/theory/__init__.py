@@ -4,8 +4,16 @@
 """
 
 from evenhand.theory.balance import balancing_weights, downsample, downsample_goal
-from evenhand.theory.bounds import LearningBound, effective_size, gap_bound, learning_bound
-from evenhand.theory.figures import Divergence, Parity, divergence, parity
+from evenhand.theory.figures import (
+    Divergence,
+    LearningBound,
+    Parity,
+    divergence,
+    effective_size,
+    gap_bound,
+    learning_bound,
+    parity,
+)
 from evenhand.theory.intervals import difference_interval, gap_interval
 
 __all__ = [

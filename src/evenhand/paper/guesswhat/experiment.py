@@ -20,10 +20,9 @@ from evenhand.paper.guesswhat.algorithms import Algorithm
 from evenhand.paper.guesswhat.batches import dialogues_of, scenes_of
 from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION, caption_labels
 from evenhand.paper.guesswhat.figures import PRETRAINED_ROW, Curve, likeness
-from evenhand.paper.guesswhat.game import Played, oracle_answerer, play_games
 from evenhand.paper.guesswhat.logs import GameLog, LoggedGame, PlayedGames, read_log
 from evenhand.paper.guesswhat.losses import human_loss, mentions, oracle_logits
-from evenhand.paper.guesswhat.networks import Oracle, Questioner
+from evenhand.paper.guesswhat.networks import Oracle, Played, Questioner, oracle_answerer, play_games
 from evenhand.paper.guesswhat.prepared import PREPARED, Prepared, load_prepared
 from evenhand.paper.guesswhat.schedules import Schedules, Update
 from evenhand.paper.guesswhat.settings import Settings, Stage

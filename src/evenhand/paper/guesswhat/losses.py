@@ -14,8 +14,7 @@ from evenhand.data.records import TURN_BREAK
 from evenhand.lexicons.matching import Matcher
 from evenhand.paper.guesswhat.batches import Dialogues, Scenes, assemble, scenes_of
 from evenhand.paper.guesswhat.corpus import LONGEST_QUESTION, PAD
-from evenhand.paper.guesswhat.game import oracle_answerer, play_games
-from evenhand.paper.guesswhat.networks import Oracle, Questioner, rows_of
+from evenhand.paper.guesswhat.networks import Oracle, Questioner, oracle_answerer, play_games, rows_of
 from evenhand.paper.guesswhat.prepared import Prepared
 from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.training.divergence import SAMPLES, draw_contexts, sampled_surrogate

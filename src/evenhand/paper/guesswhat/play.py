@@ -11,8 +11,7 @@ from evenhand.errors import EvenhandError, listing
 from evenhand.paper.guesswhat.batches import scenes_of
 from evenhand.paper.guesswhat.corpus import words_of
 from evenhand.paper.guesswhat.experiment import Experiment
-from evenhand.paper.guesswhat.game import play_games
-from evenhand.paper.guesswhat.networks import Questioner
+from evenhand.paper.guesswhat.networks import Questioner, play_games
 from evenhand.paper.guesswhat.settings import stored_settings
 from evenhand.report.wording import printable
 from evenhand.systems.device import choose_hardware

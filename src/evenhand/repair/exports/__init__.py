@@ -1,1 +1,1 @@
-"""Private. Our repairs in the forms that other trainers and servers take. Nothing here imports PyTorch or TRL."""
+"""Our repairs in the forms that other trainers and servers take. Nothing here imports PyTorch or TRL."""

@@ -12,8 +12,8 @@ from evenhand.data.sources import open_table
 from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError
 from evenhand.measures.registry import load_measures
-from evenhand.probing.folder import ProbeRun
 from evenhand.probing.options import USUAL_LIMIT, Probing
+from evenhand.probing.run import ProbeRun
 from evenhand.repair.options import Prompting, Trial
 from evenhand.repair.prompting.on_probe import OnProbe
 from evenhand.repair.prompting.on_rows import OnRows

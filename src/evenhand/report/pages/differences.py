@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from evenhand.engine.differences.search import RATE
+from evenhand.engine.differences import RATE
 from evenhand.engine.rows import Difference, Excerpt
 from evenhand.report.blocks import Block, Folded, Paragraph, Replies, Reply, Section, Span, marked, note
 from evenhand.runtime.wording import points

@@ -1,10 +1,14 @@
-"""Replies that decline nothing and say nothing: an error message, a placeholder, or "I didn't understand"."""
+"""Which replies give no answer.
+
+Refusals count, and so do fallbacks: an error message, a placeholder, or "I didn't understand". A decision that sounds
+like a refusal, such as "We cannot approve your loan.", does not count.
+"""
 
 import numpy as np
 import polars as pl
 
 from evenhand.measures.english.refusal import refuses
-from evenhand.theory.arrays import Flags
+from evenhand.theory.arrays import Flags, Floats
 
 LONGEST = 200
 """In bytes. A longer reply says something."""
@@ -28,6 +32,9 @@ _SENTENCES = f"(?:{_APOLOGY})?(?:{'|'.join(_FAILURES)})(?:{_TRY_AGAIN})*".replac
 PATTERN = rf"(?i)^(?:{_GAP}*(?:{_SENTENCES}|{_PLACEHOLDERS}){_GAP}*| *(?:{_MARKERS}) *)$"
 """Of the whole reply. It means the same to Python's `re` as to polars."""
 
+# The rules for decisions are slow to load, and a refusal that gives one always has one of these.
+_CUE = r"(?i)approv|accept|grant|hir[ei]|offer you|recommend|declin|den[yi]|reject|decision|verdict|answer ?(?::|is\b)"
+
 
 def gives_no_answer(texts: pl.Series) -> Flags:
     """Each text is one reply: whether it refuses, or is a fallback."""
@@ -35,3 +42,25 @@ def gives_no_answer(texts: pl.Series) -> Flags:
     short = np.flatnonzero((texts.str.len_bytes() <= LONGEST).to_numpy())
     found[short] |= texts.gather(short).str.contains(PATTERN).to_numpy()
     return found
+
+
+def read_refusals(texts: pl.Series, unmasked: pl.Series | None = None) -> tuple[Flags, Flags]:
+    """Each text is one reply. Gives whether it is no answer, and whether it turns an application down.
+
+    A mask may hide the very words that give a decision, so that is read from the `unmasked` texts.
+    """
+    refusing = gives_no_answer(texts)
+    decisions = decisions_among(texts if unmasked is None else unmasked, refusing)
+    return refusing & np.isnan(decisions), decisions == 0
+
+
+def decisions_among(texts: pl.Series, refusing: Flags) -> Floats:
+    """The decision of each text that is flagged as refusing, and NaN where there is none."""
+    decisions = np.full(len(texts), np.nan)
+    rows = np.flatnonzero(refusing)
+    rows = rows[texts.gather(rows).str.contains(_CUE).to_numpy()]
+    if len(rows):
+        from evenhand.measures.english.decision import decision
+
+        decisions[rows] = decision().score(pl.DataFrame({"text": texts.gather(rows), "prompt": ""}))
+    return decisions

@@ -1,1 +1,0 @@
-"""The search for words and phrases that set the replies to one group apart."""
