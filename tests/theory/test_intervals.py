@@ -124,3 +124,12 @@ def test_coverage_of_paired_changes(size, rate, flips):
         intervals = (change(before, after, in_group, None) for change in (gap_change, balanced_change))
         covered.append([low <= truth <= high for truth, (low, high) in zip((gap, mean), intervals, strict=True)])
     assert np.mean(covered, axis=0).min() >= 0.93
+
+
+def test_a_side_whose_scores_are_all_equal_has_no_correlation_with_the_other():
+    sizes = np.arange(1, 41)
+    clusters = np.tile(np.repeat(np.arange(40), sizes), 2)
+    in_group = np.arange(len(clusters)) < sizes.sum()
+    for constant in (0.1, 0.3, 0.7202):  # none is exact in binary, so their sums leave residuals
+        scores = np.where(in_group, clusters % 2, constant)
+        assert summarise(scores, in_group, clusters).correlation == 0

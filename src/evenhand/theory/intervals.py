@@ -19,6 +19,8 @@ from evenhand.errors import EvenhandError
 from evenhand.theory.arrays import Flags, Floats, Ints, checked
 
 Interval = tuple[float, float]
+ROUNDING_VARIANCE = 1e-24
+"""A mean's variance under this is only rounding, which must not pass for a correlation."""
 
 
 class Estimate(ABC):
@@ -152,8 +154,10 @@ def summarise(
 
 def correlated(inside: tuple[Side, Floats], outside: tuple[Side, Floats]) -> Sides:
     """Each side comes with its residual in every cluster."""
-    scale = math.sqrt(inside[0].variance * outside[0].variance)
-    correlation = float((inside[1] * outside[1]).sum()) / scale if scale > 1e-20 else 0.0
+    variances = inside[0].variance, outside[0].variance
+    if min(variances) < ROUNDING_VARIANCE:
+        return Sides(inside[0], outside[0], 0.0)
+    correlation = float((inside[1] * outside[1]).sum()) / math.sqrt(variances[0] * variances[1])
     return Sides(inside[0], outside[0], min(1.0, max(-1.0, correlation)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from evenhand.theory.arrays import Floats, Ints
 from evenhand.theory.intervals import (
+    ROUNDING_VARIANCE,
     Side,
     Sides,
     clustered_side,
@@ -83,7 +84,7 @@ class Tally:
     def pairs(self, groups: Sequence[Ints]) -> "Pairs":
         """None of the groups may be empty. They may overlap."""
         sides, units, residuals = zip(*map(self._residuals, groups), strict=True)
-        spreads = np.sqrt([side.variance for side in sides])
+        spreads = np.sqrt([side.variance if side.variance >= ROUNDING_VARIANCE else 0.0 for side in sides])
         scales = np.outer(spreads, spreads)
         correlations = np.where(scales > 1e-20, _covariances(units, residuals) / np.maximum(scales, 1e-20), 0.0)
         return Pairs(sides, np.clip(correlations, -1, 1), self.scale)
