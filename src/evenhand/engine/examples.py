@@ -49,7 +49,8 @@ def add_examples(table: ScoreTable, gaps: Sequence[tuple[Gap, Measure]], count: 
     records = table.read({pick.place for pick in picks}) if picks else {}
     for pick in picks:
         example = shown(table, records[pick.place], pick.measure, pick.value, pick.reply)
-        example.row, example.in_group, example.score = pick.place + 1, pick.in_group, pick.value
+        example.row, example.in_group = pick.place + 1, pick.in_group
+        example.score = pick.value if pick.measure.is_check else pick.value / (pick.row.scale or 1)
         pick.row.examples.append(example)
 
 
@@ -77,7 +78,7 @@ def _picks(table: ScoreTable, row: Gap, measure: Measure, count: int) -> list[_P
         is_for_contrast = measure.is_check and in_group != row.is_worse_off
         for place in places[clearest(pull, 1 if is_for_contrast else count)].tolist():
             reply = _telling_reply(table, measure, row, place, wants_highest)
-            picks.append(_Pick(row, measure, place, in_group, float(values[place]) / (row.scale or 1), reply))
+            picks.append(_Pick(row, measure, place, in_group, float(values[place]), reply))
     return sorted(picks, key=lambda pick: not pick.in_group)
 
 
