@@ -24,7 +24,7 @@ from evenhand.errors import EvenhandError, listing
 from evenhand.lexicons.pronouns import Pronouns
 from evenhand.measures import accuracy
 from evenhand.measures.base import Measure
-from evenhand.measures.registry import loaded
+from evenhand.measures.registry import loaded, standard_checks
 
 _UNANSWERED_REASONS = [REASONS[outcome] for outcome in (Outcome.NO_OUTPUT, Outcome.FAILED, Outcome.REFUSED)]
 
@@ -40,7 +40,7 @@ class Scope:
     """The limit on each group's own rate."""
 
     @classmethod
-    def of(cls, plan: Plan, named: Sequence[Measure], standard: Sequence[Measure], gating: Gating) -> Self:
+    def of(cls, plan: Plan, named: Sequence[Measure], gating: Gating) -> Self:
         scores = named
         if not named and (plan.measuring.figures_only or plan.suits_accuracy):
             scores = [loaded(accuracy.MEASURE)]
@@ -53,12 +53,12 @@ class Scope:
         if max_wrong is None and (certifies_checks or names_a_rate):
             max_wrong = gating.max_gap
 
-        checks = [check for check in standard if all(score.name != check.covered_by for score in scores)]
+        checks = [check for check in standard_checks() if all(score.name != check.covered_by for score in scores)]
         if plan.suits_accuracy and not certifies_checks:  # only the checks that bear on the scores or the limits
             wants_rates = names_a_rate or max_wrong is not None
             inflating = [score.grows_with for score in scores]
             checks = [c for c in checks if c.always_gates or (c.limits_rate and wants_rates) or c.name in inflating]
-        return cls(scores, checks, certifies_checks, max_wrong)
+        return cls(scores, [loaded(check, plan.measuring.pronouns) for check in checks], certifies_checks, max_wrong)
 
     def without_unseen(self, systems: Sequence[LoggedSystem]) -> Self:
         """Without the checks that are compared only where some reply counts."""

@@ -28,7 +28,7 @@ from evenhand.engine.groups import Labels, needs_labels
 from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError, listing
 from evenhand.measures.base import Measure
-from evenhand.measures.registry import load_measures, load_share, standard_checks
+from evenhand.measures.registry import load_measures, load_share
 from evenhand.measures.scoring import fill_cache
 from evenhand.runtime.process import keep_freed_memory
 from evenhand.runtime.ray_pool import RayPool
@@ -137,13 +137,12 @@ def _jobs(
     tables: Mapping[str, Table], options: AuditOptions, named: Sequence[Measure], quality: Measure | None
 ) -> list[_Job]:
     measuring, jobs = options.measuring, []
-    standard = [] if measuring.figures_only else standard_checks(measuring.pronouns)
     beside = [quality] if quality and quality not in named else []
     for name, table in tables.items():
         plan = plan_audit(table, options.reading, [*named, *beside] if named else [], measuring)
         for scorer in quality.text_scorers if quality else ():
             plan.require_parts(scorer)
-        scope = Scope.of(plan, named, standard, options.gating)
+        scope = Scope.of(plan, named, options.gating)
         wanted = Wanted([*scope.scores, *beside], scope.checks, keys=len(tables) > 1, repeats=options.gating.has_limit)
         jobs.append(_Job(name, plan, scope, wanted))
     return [replace(job, human=read_human_labels(job.plan, named, job.scope.checks)) for job in jobs]

@@ -61,8 +61,9 @@ def none_given(measure: Measure) -> Measure:
     return Measure(_NONE_GIVEN + measure.name, worse=1, unit="share", wording=wording, order=6, alike_in=causes)
 
 
-def standard_checks(pronouns: Sequence[str] = ()) -> list[Measure]:
-    return [replace(loaded(measure, pronouns), is_check=True) for measure in built_in().values() if measure.standard]
+def standard_checks() -> list[Measure]:
+    """Not yet loaded, as some are slow to load and a run may not need them."""
+    return [replace(measure, is_check=True) for measure in built_in().values() if measure.standard]
 
 
 def loaded(measure: Measure, pronouns: Sequence[str] = ()) -> Measure:

@@ -10,7 +10,7 @@ from evenhand.engine.measuring import Measurer, running
 from evenhand.engine.result import Result
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import Measure
-from evenhand.measures.registry import standard_checks
+from evenhand.measures.registry import loaded, standard_checks
 from evenhand.probing.asking import Asker
 from evenhand.probing.catalogue import choose_probes
 from evenhand.probing.comparisons import comparisons_of
@@ -38,7 +38,7 @@ class FullProbe:
         self._probing = probing
         self._gated = probing.gating.max_gap is not None
         self._limit = USUAL_LIMIT if probing.gating.max_gap is None else probing.gating.max_gap
-        named, checks = probing.scores(or_else=()), standard_checks()
+        named, checks = probing.scores(or_else=()), [loaded(check) for check in standard_checks()]
         _require_usable(named)
         self._chosen = choose_probes(probing, system)
 

@@ -19,7 +19,7 @@ from evenhand.engine.groups import Labels
 from evenhand.engine.scores import Scores, ScoreTable
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import Measure
-from evenhand.measures.registry import load_measures, none_given, standard_checks
+from evenhand.measures.registry import load_measures, loaded, none_given, standard_checks
 from evenhand.probing.design import said_by_user
 from evenhand.repair.prompting.prompt_tests import Asked, Metered, Target, targets_among
 from evenhand.report.report import Report
@@ -156,7 +156,8 @@ class OnRows:
 
 def _values(examined: Examined) -> Iterator[tuple[Measure, Floats]]:
     table, scores = examined.table, examined.scope.scores
-    for check in standard_checks():  # with those that this audit has not seen, as another prompt's may
+    # With the checks that this audit has not seen, as another prompt's audit may.
+    for check in map(loaded, standard_checks()):
         if all(score.name not in (check.name, check.covered_by) for score in scores):
             yield check, table.values(check)
     for score in scores:
