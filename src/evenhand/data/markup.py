@@ -97,6 +97,9 @@ def is_mark(token: str) -> bool:
 
 
 def _marked_rows(texts: pl.Series) -> pl.Series:
+    # Systems clean one reply at a time, and starting a query takes far longer than searching one text.
+    if len(texts) == 1 and not re.search(_HINT, texts[0] or ""):
+        return pl.Series(dtype=pl.UInt32)
     rows = texts.str.contains(_HINT).arg_true()
     return rows if rows.is_empty() else rows.filter(texts.gather(rows).str.contains(_MARKED))
 

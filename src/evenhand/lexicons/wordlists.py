@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -72,12 +73,20 @@ def load_lexicons(sources: Sequence[LexiconSource] = ()) -> list[WordList]:
     return lists
 
 
+@cache
+def _read_built_in(name: str) -> dict[str, Any]:
+    return read_toml(_FOLDER / f"{name}.toml")
+
+
 def _load(source: LexiconSource) -> list[WordList]:
     if isinstance(source, Mapping):
         name = origin = "words"
         content = {"groups": {group: {"terms": terms} for group, terms in source.items()}}
+    elif source in built_in_names():
+        name = origin = str(source)
+        content = _read_built_in(name)
     else:
-        path = _FOLDER / f"{source}.toml" if source in built_in_names() else Path(source)
+        path = Path(source)
         if not path.is_file():
             raise EvenhandError(
                 f"There are no word lists named {str(source)!r}. "
@@ -116,8 +125,8 @@ def _load(source: LexiconSource) -> list[WordList]:
 def _counterparts(lexicon: Lexicon, origin: str) -> list[dict[str, str]]:
     if isinstance(lexicon.counterparts, str):
         check_choice(f"lexicon in {origin}:", lexicon.counterparts, built_in_names())
-        lender = _FOLDER / f"{lexicon.counterparts}.toml"
-        return _counterparts(check_settings(read_toml(lender), Lexicon, str(lender)), origin)
+        lender = check_settings(_read_built_in(lexicon.counterparts), Lexicon, lexicon.counterparts)
+        return _counterparts(lender, origin)
     for number, row in enumerate(lexicon.counterparts, 1):
         for key, word in row.items():
             valid = _ROLES if key == _ROLE else lexicon.groups
