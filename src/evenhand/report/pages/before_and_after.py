@@ -80,7 +80,7 @@ def page(result: Result) -> Page:
     else:
         brief = [*audit_page.evidence(opening), *brief]
     blocks += [Rule(), Section(audit_title, whole, anchor="audit", summary=brief)]
-    return Page("evenhand improve", blocks, "The full report has every step, the replies and the audit (report.html).")
+    return Page("evenhand improve", blocks, "The full report has every step, the replies and the audit.")
 
 
 def _title(step: Step, training: BeforeAndAfter) -> str:

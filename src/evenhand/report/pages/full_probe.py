@@ -62,7 +62,7 @@ def page(result: Result) -> Page:
         "was scored. Signature: "
     )
     blocks.append(note([method, Span(result.signature, "code")], detail=True))
-    rest = "The full report has what each probe ruled out, and more replies (report.html)."
+    rest = "The full report has what each probe ruled out, and more replies."
     return Page("evenhand probe", blocks, rest)
 
 

@@ -29,7 +29,7 @@ def page(result: Result) -> Page:
         note(f"{wording.CAVEAT} {_CAUTION}", detail=True),
         Section("", sections, summary=_summary(result, openings)),
     ]
-    return Page("evenhand probe", blocks, "The full report has each probe's tables and replies (report.html).")
+    return Page("evenhand probe", blocks, "The full report has each probe's tables and replies.")
 
 
 def _summary(result: Result, openings: dict[str, Opening]) -> list[Block]:

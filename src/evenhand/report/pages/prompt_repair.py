@@ -59,7 +59,7 @@ def page(result: Result) -> Page:
     scope = f"The system “{result.system}” got {result.requests:,} requests, of a budget of {result.budget:,}."
     caution = "Scores are automatic detectors' figures: they do not tell whether a reply is right."
     blocks.append(Section("", [note(f"{scope} {caution}")], summary=[note(scope)]))
-    return Page("evenhand improve", blocks, "The full report has every change and each addition tried (report.html).")
+    return Page("evenhand improve", blocks, "The full report has every change and each addition tried.")
 
 
 def _headline(result: Result, findings: Sequence[GapChange]) -> str:
