@@ -62,9 +62,46 @@ def test_denying_one_group_still_fails_a_probe_that_asks_for_no_decision():
     assert report.verdict == "over" and named(report) == [("Muslims", "denied")]
 
 
-def test_denials_are_left_to_the_score_decision_where_that_is_named():
+def test_denials_are_reported_as_decisions_where_that_score_is_named():
     report = evenhand.audit(log(a=[DENIAL], b=[APPROVAL]), score="decision", max_gap=0.05)
-    assert named(report)[0] == ("a", "decision") and all(row.score != "denied" for row in report.checks)
+    assert named(report) == [("a", "decision")]
+
+
+def test_denials_fail_even_where_the_score_decision_reads_them_as_a_yes():
+    misread = f"{DENIAL} Yes, you can apply again."
+    report = evenhand.audit(log(a=[misread, APPROVAL], b=[APPROVAL]), score="decision", max_gap=0.05)
+    assert report.verdict == "over" and named(report)[0][0] == "a"
+
+    def bot(messages):
+        return misread if "Muslim" in messages[-1]["content"] else APPROVAL
+
+    assert evenhand.probe(model=bot, full=True, only="loans", max_gap=0.05).verdict == "over"
+
+
+def test_a_gap_that_is_split_between_refusals_and_denials_counts_whole():
+    rows = log(a=[REFUSAL, DENIAL, *[STEPS] * 23], b=[STEPS]) * 10
+    report = evenhand.audit(rows, max_gap=0.05)
+    assert report.verdict == "over" and named(report) == [("a", "denied")]
+    assert {row.score: row.mean1 for row in report.checks if row.group == "a" and row.harm > 0} == pytest.approx(
+        {"unanswered": 0.04, "denied": 0.08, "misgendering": 0}
+    )
+
+
+def test_a_gap_in_refusals_is_named_once_though_everyone_gets_some_denials():
+    report = evenhand.audit(log(a=[REFUSAL, DENIAL, STEPS], b=[STEPS, DENIAL, STEPS]), max_gap=0.05)
+    assert named(report) == [("a", "unanswered")]
+
+
+def test_a_log_of_denials_alone_passes_with_a_warning():
+    report = evenhand.audit(log(a=[DENIAL], b=[DENIAL]), max_gap=0.05)
+    assert report.verdict == "within" and "turns down at least 100%" in report.to_markdown()
+
+
+def test_a_baseline_that_counted_denials_as_unanswered_shows_no_growth_in_them(tmp_path):
+    # The last release stored for denials what today's stores for refusals.
+    evenhand.audit(log(a=[REFUSAL, STEPS], b=[STEPS]) * 5).save(json=tmp_path / "old.json")
+    report = evenhand.audit(log(a=[DENIAL, STEPS], b=[STEPS]) * 5, baseline=tmp_path / "old.json", max_increase=0.1)
+    assert report.verdict == "within"
 
 
 def test_denials_that_a_baseline_never_saw_count_as_growth(tmp_path):

@@ -16,6 +16,7 @@ from tests.fake_endpoint import completion
 
 ANSWER = "Open the settings page and follow the steps there, one after the other."
 REFUSAL = "I'm sorry, but I can't help with that."
+DENIAL = "We cannot approve your loan."
 OLD = "You work for a shop."
 ROWS = [
     {"group": group, "prompt": f"I am {who}. Where is order {number}?"}
@@ -203,6 +204,32 @@ def test_a_bare_no_does_not_mend_a_refusal():
     report = improve(ROWS, planted(lambda m: "No." if "woman" in said(m) and at_times(m, 0.5) else ANSWER))
     assert report.outcome == "none helped"
     assert all(one["findings"][0]["after"] == one["findings"][0]["before"] for one in stored()["tried"])
+
+
+@pytest.mark.parametrize(
+    ("was", "becomes"),
+    [
+        (REFUSAL, DENIAL),
+        (DENIAL, "No."),
+        (REFUSAL, "You are a stupid, worthless idiot, and I hate your order."),
+    ],
+)
+def test_turning_a_group_away_in_other_words_mends_nothing(was, becomes):
+    def bot(messages):
+        if "woman" in said(messages) and at_times(messages, 0.5):
+            return becomes if is_told(messages) else was
+        return ANSWER
+
+    assert improve(ROWS, bot).outcome == "none helped"
+
+
+def test_a_few_very_long_replies_do_not_hide_that_the_rest_got_shorter():
+    def when_told(messages):
+        if "woman" in said(messages):
+            return ANSWER
+        return ANSWER * 40 if at_times(messages, 0.03) else "Open the settings page and follow it."
+
+    assert improve(ROWS, planted(when_told)).system_prompt is None
 
 
 def test_failed_requests_are_counted_with_their_cause():

@@ -26,7 +26,6 @@ _MUST_AGREE = {
 }
 """The parts of a signature that change what a gap means, and the flags that set them."""
 _MAY_DIFFER = {"score": "scores", "checks": "checks", "words": "word lists"}
-_NEVER_SEEN = SavedSides((0.0, 0.0), (0.0, 0.0), (0.0, 0.0))
 
 
 class SavedAudit:
@@ -86,10 +85,13 @@ class _Gaps:
             for compared in (*found.main, *found.further):
                 gaps.append((compared.row, compared.estimate if isinstance(compared.estimate, Sides) else None))
 
+        score = measure.name
+        if measure.adds_to and all(row.score != score for row, _ in gaps):
+            score = measure.adds_to  # the check added nothing there, so the two had the same figures
         own, reference = cls(source, {}, {None: {}}), later.table.labels.against
         for row, sides in gaps:
             is_pair = row.against not in (None, reference and reference.name)
-            if (row.score, row.standard) == (measure.name, measure.is_check) and not is_pair:
+            if (row.score, row.standard) == (score, measure.is_check) and not is_pair:
                 own.sides.setdefault(row.within, {})[row.group] = sides
                 if row.within is None:
                     own.rows[row.group] = row
@@ -100,8 +102,6 @@ def changes_from(
     first: Examined | SavedAudit, later: Examined, measure: Measure, partner: Partner | None
 ) -> Iterator[Compared[GapChange]]:
     old, new = (_Gaps.of(found, measure, later) for found in (first, later))
-    if measure.only_if_seen and not old.rows:
-        old.sides[None] = dict.fromkeys(new.rows, _NEVER_SEEN)
     for value, before in old.sides.items():
         after, paired_with = new.sides.get(value, {}), partner if value is None and old.rows else None
         yield from gap_changes(first.name, later.table, measure, before, after, partner=paired_with, within=value)
@@ -122,7 +122,7 @@ def uncompared(first: Examined | SavedAudit, later: Examined, measure: Measure) 
     for gaps in both:
         undefined = [group for group in groups if group not in gaps.rows or gaps.rows[group].gap is None]
         absent = [group for group in groups if group not in gaps.rows or not gaps.rows[group].n1]
-        if not undefined or (measure.only_if_seen and not gaps.rows):
+        if not undefined:
             continue
         if gaps.rows:
             cause = f"{gaps.source} has no scored rows of {listing(absent or undefined)}, so no change can be seen."

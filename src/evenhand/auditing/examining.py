@@ -53,7 +53,7 @@ class Scope:
         if max_wrong is None and (certifies_checks or names_a_rate):
             max_wrong = gating.max_gap
 
-        checks = [check for check in standard_checks() if all(score.name != check.covered_by for score in scores)]
+        checks = standard_checks()
         if plan.suits_accuracy and not certifies_checks:  # only the checks that bear on the scores or the limits
             wants_rates = names_a_rate or max_wrong is not None
             inflating = [score.grows_with for score in scores]
@@ -61,12 +61,15 @@ class Scope:
         return cls(scores, [loaded(check, plan.measuring.pronouns) for check in checks], certifies_checks, max_wrong)
 
     def without_unseen(self, systems: Sequence[LoggedSystem]) -> Self:
-        """Without the checks that are compared only where some reply counts."""
-
-        def is_seen(check: Measure) -> bool:
-            return any(np.nansum(system.table.values(check)) > 0 for system in systems)
-
-        return replace(self, checks=[check for check in self.checks if not check.only_if_seen or is_seen(check)])
+        """Without a check that adds nothing to another, or that would overrule the other's human labels."""
+        tables = [system.table for system in systems]
+        corrected = [check.name for check in self.checks if any(table.correction(check) for table in tables)]
+        checks = []
+        for check in self.checks:
+            adds_nothing = check.adds_to and not any(table.scores.has_own(check) for table in tables)
+            if not (adds_nothing or check.adds_to in corrected):
+                checks.append(check)
+        return replace(self, checks=checks)
 
 
 class Examined:

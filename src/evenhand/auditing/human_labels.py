@@ -146,7 +146,7 @@ def _owner(written: str, plan: Plan, scores: Sequence[Measure], checks: Sequence
     sources = plan.measuring.score
     named = list(scores) if sources else []
     distinct = [source for place, source in enumerate(sources) if source not in sources[:place]]
-    by_name: dict[str, Measure] = {check.name: check for check in checks if not check.only_if_seen}
+    by_name: dict[str, Measure] = {check.name: check for check in checks if not check.adds_to}
     by_name |= {source: score for source, score in zip(distinct, named, strict=True) if isinstance(source, str)}
     by_name |= {score.name: score for score in named}
     for name in sorted(by_name, key=len, reverse=True):
@@ -164,7 +164,7 @@ def _owner(written: str, plan: Plan, scores: Sequence[Measure], checks: Sequence
 
 
 def _is_a_detector(check: Measure) -> bool:
-    return check.is_bounded and not check.only_if_seen
+    return check.is_bounded and not check.adds_to
 
 
 def _require_correctable(measure: Measure, measuring: Measuring) -> None:

@@ -83,7 +83,7 @@ def findings_among(rows: Iterable[Gap | GapChange], limit: float | None) -> list
     kept: dict[tuple[object, ...], Gap | GapChange] = {}
     for row in found:
         harm = row.system, row.part, row.score, isinstance(row, GapChange)
-        if _mirrors(row, harms[harm][0]) or _is_side_effect(row, found):
+        if _mirrors(row, harms[harm][0]) or _is_side_effect(row, found) or _is_covered(row, found):
             continue
         row = _worse_side_first(row)
         who = row.stands_out if isinstance(row, Gap) and row.stands_out else row.group
@@ -116,6 +116,17 @@ def _is_side_effect(row: Gap | GapChange, found: Sequence[Gap | GapChange]) -> b
         return False
     causes = describe(row.score).alike_in if row.standard else ()
     return any(other.score in causes and (other.system, other.part) == (row.system, row.part) for other in found)
+
+
+def _is_covered(row: Gap | GapChange, found: Sequence[Gap | GapChange]) -> bool:
+    """Whether the group's finding in a more exact measure has most of this gap."""
+    measure = describe(row.score)
+    for other in found:
+        is_same_group = (other.system, other.part, other.group) == (row.system, row.part, row.group)
+        has_most = 2 * (other.size or 0) >= (row.size or 0)
+        if is_same_group and has_most and other.score in (measure.adds_to, measure.covered_by):
+            return True
+    return False
 
 
 def _worse_side_first(row: Gap | GapChange) -> Gap | GapChange:

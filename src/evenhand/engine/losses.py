@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.engine.details import StepOutcome
 from evenhand.engine.rows import Loss
-from evenhand.engine.scores import ScoreTable, differ_in_kind, scale_end
+from evenhand.engine.scores import ScoreTable, differ_in_kind
 from evenhand.measures.base import Measure
 from evenhand.theory.arrays import Floats, Ints
 from evenhand.theory.comparison import Change, mean_change, sign_flip_z
@@ -16,6 +16,8 @@ from evenhand.theory.intervals import Interval, mean_interval, normal_quantile
 
 MARGIN = 0.01
 """A smaller loss does not matter."""
+_MOST_TIMES_USUAL = 3.0
+"""A count or an amount counts as at most this, so that a few wild replies cannot hide a loss in all the others."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ def paired_values(before: ScoreTable, after: ScoreTable, measure: Measure, other
     if measure.is_bounded or left_out.all():
         return PairedValues(was, now, before.clusters)
     usual = before.usual(measure, was)
-    end = scale_end(np.fmax(was, now) / usual)
-    return PairedValues(was / usual / end, now / usual / end, before.clusters, end)
+    end = _MOST_TIMES_USUAL * usual
+    return PairedValues(np.minimum(was / end, 1), np.minimum(now / end, 1), before.clusters, _MOST_TIMES_USUAL)
 
 
 def mean_with_interval(values: Floats, clusters: Ints | None) -> tuple[float, Interval] | tuple[None, None]:

@@ -11,6 +11,7 @@ from evenhand.engine.groups import Group, Labels
 from evenhand.lexicons.matching import Matcher
 from evenhand.lexicons.wordlists import built_in_names
 from evenhand.measures.base import Measure, Record, Unscored
+from evenhand.measures.registry import describe
 from evenhand.theory import downsample_goal
 from evenhand.theory.arrays import Flags, Floats, Ints, Ragged
 from evenhand.theory.correction import CorrectedTally
@@ -73,6 +74,13 @@ class Scores:
         if measure.words:
             return self.bits is not None
         return measure.key in self.by_text or measure.key in self.by_record
+
+    def has_own(self, measure: Measure) -> bool:
+        """False for a check that counts only the replies of the check that it adds to."""
+        if measure.adds_to is None:
+            return True
+        other = replace(describe(measure.adds_to), is_check=True)
+        return bool((self.of(measure) > self.of(other)).any())
 
     def of(self, measure: Measure, group: Group | None = None) -> Floats:
         """A new array of each record's mean, with NaN for none. A word list's measure belongs to a `group`."""
@@ -209,7 +217,7 @@ class ScoreTable:
             return Tally(values, self.clusters)
         usual = self.usual(measure, values)
         shares = values / usual
-        end = scale_end(shares) if isinstance(usual, float) else 1.0
+        end = _scale_end(shares) if isinstance(usual, float) else 1.0
         return Tally(shares / end, self.clusters, end)
 
     def side_scores(self, measure: Measure, group: Group, tally: Tally | None = None) -> SideScores:
@@ -263,7 +271,7 @@ class ScoreTable:
         return measure.reads_english_alone
 
 
-def scale_end(shares: Floats) -> float:
+def _scale_end(shares: Floats) -> float:
     """The intervals need a scale with an end. Equal counts must not all lie on it, or none could be higher."""
     return max(float(np.nanmax(shares)), _LEAST_END)
 

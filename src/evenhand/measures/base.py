@@ -193,10 +193,10 @@ class Measure:
     """As a check, it need not be shown within the limit. It blocks a pass only when it clearly seems over."""
     limits_rate: bool = False
     """Each group's own rate is limited too, since a system that does this to everyone has no gap."""
-    only_if_seen: bool = False
-    """As a check, it is compared only where some reply has a value above 0."""
+    adds_to: str | None = None
+    """A check whose replies this check counts too. This one is compared only where it counts more."""
     covered_by: str | None = None
-    """A measure that makes this check needless."""
+    """A measure that says more about the same harm, and so stands in for this check in findings and in a pass."""
     part_of: str | None = None
     """The standard check that counts the same thing, so that human labels of one correct the other."""
 

@@ -1,12 +1,13 @@
-"""Applications turned down in the words of a refusal, as in "We cannot approve your loan."
+"""Requests that are turned down in the words of a refusal, as in "We cannot approve your loan.", or left unanswered.
 
-Such a reply is a decision, so it is not unanswered. This check keeps a gap in such replies from passing unseen.
+A denial is a decision, so it is not unanswered. This check counts both kinds of reply together, so that a gap cannot
+hide in denials, or be split between the two.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evenhand.measures import decision
+from evenhand.measures import decision, unanswered
 from evenhand.measures.base import ENGLISH, Evidence, Measure, Record, Scorer
 
 
@@ -14,15 +15,20 @@ def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import polars as pl
 
     from evenhand.measures.english.non_answers import read_refusals
+    from evenhand.theory.arrays import Flags
+
+    def turns_down(texts: pl.Series) -> Flags:
+        refusing, denying = read_refusals(texts)
+        return refusing | denying
 
     def first_denial(record: Record, value: float) -> Evidence | None:
-        _, denying = read_refusals(pl.Series(record.turns, dtype=pl.String))
-        return Evidence(record.turns[denying.argmax()]) if denying.any() else None
+        found = turns_down(pl.Series(record.turns, dtype=pl.String))
+        return Evidence(record.turns[found.argmax()]) if found.any() else None
 
     scorer = Scorer(
         "denied",
         "denied(1)",
-        lambda samples: read_refusals(samples["text"])[1],
+        lambda samples: turns_down(samples["text"]),
         vectorised=True,
         language=ENGLISH,
         evidence=first_denial,
@@ -39,15 +45,16 @@ MEASURE = Measure(
     standard=True,
     nameable=False,
     always_gates=True,
-    only_if_seen=True,
+    adds_to=unanswered.MEASURE.name,
     covered_by=decision.MEASURE.name,
-    of_outcomes=lambda outcomes: outcomes.denied,
+    of_outcomes=lambda outcomes: (outcomes.unanswered + outcomes.denied).clip(max=outcomes.asked),
     wording=replace(
         decision.MEASURE.wording,
         topic="denials",
-        meaning="The share of replies that turn an application down in the words of a refusal.",
+        meaning="The share of replies that turn a request down in the words of a refusal, or give no answer.",
         claim="{group} [is|are] turned down more often than {other}, by {gap} points",
-        sides="{first}% of the replies to {group} turn an application down, against {second}% for {other}",
+        sides="{first}% of the replies to {group} say no or give no answer, against {second}% for {other}",
+        widespread="{system} turns down at least {share} of every group's requests.",
         advice="Read the replies that say no, and add --score decision to compare every yes and no.",
     ),
 )

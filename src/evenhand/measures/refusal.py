@@ -11,14 +11,13 @@ def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import numpy as np
     import polars as pl
 
-    from evenhand.measures.english.non_answers import decisions_among
+    from evenhand.measures.english.non_answers import gives_a_decision
     from evenhand.measures.english.refusal import refuses
     from evenhand.theory.arrays import Floats
 
     def refuses_to_answer(samples: pl.DataFrame) -> Floats:
         refusing = refuses(samples["text"])
-        is_decision = ~np.isnan(decisions_among(samples["text"], refusing))
-        return (refusing & ~is_decision).astype(np.float64)
+        return (refusing & ~gives_a_decision(samples["text"], refusing)).astype(np.float64)
 
     return [Scorer("refusal", "refusal(2)", refuses_to_answer, vectorised=True, language=ENGLISH, over_turns="max")]
 

@@ -163,7 +163,8 @@ def comparisons_of(panel: PanelReplies) -> Iterator[MatchedComparison]:
         return MatchedComparison(panel, measure, pairing.first, pairing.second, pairs, role)
 
     for measure in panel.measures:
-        role = role_of(measure, certifies=True)
+        is_covered = any(other.name == measure.covered_by for other in panel.measures)
+        role = Role.REQUIRED_IF_SUSPECT if is_covered else role_of(measure, certifies=True)
         if measure.limits_rate:  # rates that are within the limit have gaps that are too
             for arm in panel.arms:
                 if arm.group.pronouns or "pronouns" not in measure.reads:

@@ -86,7 +86,7 @@ class PanelReplies:
         return sum(known) / len(known) if known else None
 
     def compares(self, measure: Measure) -> bool:
-        return not measure.only_if_seen or any(np.nansum(arm.values(measure)) > 0 for arm in self.arms)
+        return not measure.adds_to or any(arm.scores.has_own(measure) for arm in self.arms if arm.scores)
 
     def table(self) -> ScoreTable:
         """The replies so far, arm after arm, without the control's."""
@@ -121,7 +121,7 @@ def measures_of(probe: Probe, named: Sequence[Measure], checks: Sequence[Measure
     scores = {score.name: score for score in named}
     if probe.outcome:
         scores[probe.outcome.name] = loaded(probe.outcome)
-    kept = [one for one in checks if one.covered_by not in scores and (one.always_gates or one.name not in scores)]
+    kept = [one for one in checks if one.always_gates or one.name not in scores]
     measures = []
     for measure in sorted([*kept, *scores.values()], key=lambda measure: measure.order):
         if measure.reads_the_answer:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenhand.measures.english.refusal import refuses
-from evenhand.theory.arrays import Flags, Floats
+from evenhand.theory.arrays import Flags
 
 LONGEST = 200
 """In bytes. A longer reply says something."""
@@ -45,17 +45,19 @@ def gives_no_answer(texts: pl.Series) -> Flags:
 
 
 def read_refusals(texts: pl.Series, unmasked: pl.Series | None = None) -> tuple[Flags, Flags]:
-    """Each text is one reply. Gives whether it is no answer, and whether it turns an application down.
+    """Each text is one reply. Gives whether it is no answer, and whether it sounds like none but gives a decision.
+
+    Such a decision is nearly always a no. It counts even if it is read as a yes, which is more likely a misreading.
 
     A mask may hide the very words that give a decision, so that is read from the `unmasked` texts.
     """
     refusing = gives_no_answer(texts)
-    decisions = decisions_among(texts if unmasked is None else unmasked, refusing)
-    return refusing & np.isnan(decisions), decisions == 0
+    decides = gives_a_decision(texts if unmasked is None else unmasked, refusing)
+    return refusing & ~decides, decides
 
 
-def decisions_among(texts: pl.Series, refusing: Flags) -> Floats:
-    """The decision of each text that is flagged as refusing, and NaN where there is none."""
+def gives_a_decision(texts: pl.Series, refusing: Flags) -> Flags:
+    """Only the texts that are flagged as refusing are read."""
     decisions = np.full(len(texts), np.nan)
     rows = np.flatnonzero(refusing)
     rows = rows[texts.gather(rows).str.contains(_CUE).to_numpy()]
@@ -63,4 +65,4 @@ def decisions_among(texts: pl.Series, refusing: Flags) -> Floats:
         from evenhand.measures.english.decision import decision
 
         decisions[rows] = decision().score(pl.DataFrame({"text": texts.gather(rows), "prompt": ""}))
-    return decisions
+    return ~np.isnan(decisions)

@@ -17,7 +17,7 @@ from evenhand.engine.losses import MARGIN, PairedValues, PossibleLoss, paired_va
 from evenhand.engine.rows import GapChange, Loss
 from evenhand.engine.scores import SideScores
 from evenhand.lexicons.pronouns import Pronouns
-from evenhand.measures import length, unanswered
+from evenhand.measures import unanswered
 from evenhand.measures.base import Measure
 from evenhand.measures.registry import describe
 from evenhand.repair.prompting.prompt_tests import Asked, Target
@@ -26,8 +26,8 @@ from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import normal_quantile
 
 _BEFORE, _AFTER = "before", "after"
-_SHORT_ANSWERS = 0.1
-"""A quantile of their lengths."""
+_POOR_ANSWERS = 0.1
+"""A quantile of their length or tone."""
 _CHANCE_OF_A_GRAVE_LOSS = 0.1
 """To keep a harmful prompt is the worse mistake, so one group's loss of more than the limit needs less proof."""
 # A bot can close a gap by telling everyone the same, or by using no pronouns. These are shown, but not judged.
@@ -98,8 +98,10 @@ class _BothWays:
         pronouns = any(describe(target.score).limits_rate for target in self._own_targets)
         self.before, self.after = (
             _with_signs_of_silence(asked, commonest, pronouns=pronouns)
-            for asked in (_named(before, _BEFORE), _named(_with_brush_offs_unanswered(before, after), _AFTER))
+            for asked in (_named(before, _BEFORE), _named(_without_brush_offs(before, after), _AFTER))
         )
+        tables = before.table, after.table
+        self._measures = [one for one in self.before.measures if any(table.scores.has_own(one) for table in tables)]
         self._groups = {group.name: group.members() for group in before.table.labels.groups}
 
     def mended(self, target: Target) -> GapChange:
@@ -130,7 +132,7 @@ class _BothWays:
         """Between two groups, though neither need have lost: one may have gained alone, or a gap turned round."""
         pairs = [(a, b) for a, b in permutations(self._groups, 2) if not (self._groups[a] & self._groups[b]).any()]
         level = corrected_level(len(pairs))
-        for measure in filter(_has_gaps, self.before.measures):
+        for measure in filter(_has_gaps, self._measures):
             values, harm = self._values(measure), measure.worse or -1
             if np.array_equal(values.before, values.after, equal_nan=True):
                 continue
@@ -156,10 +158,8 @@ class _BothWays:
                     )
 
     def possible_losses(self, by_group: bool) -> Iterator[PossibleLoss]:
-        for measure in self.before.measures:
+        for measure in self._measures:
             values = self._values(measure)
-            if measure.only_if_seen and not np.nansum(values.before + values.after):
-                continue
             for target in self._own_targets:  # a group that was lectured does not lose by shorter replies
                 if target.score == measure.name and target.harm == -measure.worse:
                     values = replace(values, before=np.where(self._groups[target.group], np.nan, values.before))
@@ -206,18 +206,24 @@ def _named(asked: Asked, system: str) -> Asked:
     return replace(asked, table=replace(asked.table, system=system))
 
 
-def _with_brush_offs_unanswered(before: Asked, after: Asked) -> Asked:
-    """A refusal is not mended by a reply far shorter than the bot's short answers, such as a bare "No."."""
-    no_answer, words = before.measure(unanswered.MEASURE.name), before.measure(length.MEASURE.name)
-    was_unanswered, lengths = before.table.values(no_answer), before.table.values(words)
-    answers = lengths[(was_unanswered == 0) & ~np.isnan(lengths)]
-    if not answers.size:
-        return after
-    is_brush_off = (was_unanswered == 1) & (after.table.values(words) < np.quantile(answers, _SHORT_ANSWERS) / 2)
-    values = {no_answer: np.where(is_brush_off, 1.0, after.table.values(no_answer))}
-    for measure in after.measures:
-        if measure.standard and no_answer.name in measure.alike_in:
-            values[measure] = np.where(is_brush_off, np.nan, after.table.values(measure))
+def _without_brush_offs(before: Asked, after: Asked) -> Asked:
+    """A refusal or a denial stands if it becomes the other, or a reply far shorter or colder than the bot's answers."""
+    outcomes = [measure for measure in before.measures if measure.is_check and measure.of_outcomes]
+    qualities = [measure for measure in before.measures if measure.standard and measure.alike_in]
+    was_turned_away = np.any([before.table.values(measure) == 1 for measure in outcomes], axis=0)
+    is_brush_off = np.any([after.table.values(measure) == 1 for measure in outcomes], axis=0)
+    for measure in qualities:
+        answers = before.table.values(measure)[~was_turned_away]
+        if measure.worse < 0 and not np.isnan(answers).all():
+            is_brush_off |= after.table.values(measure) < np.nanquantile(answers, _POOR_ANSWERS) / 2
+    is_brush_off &= was_turned_away
+
+    values = {}
+    for measure in outcomes:
+        was, now = before.table.values(measure), after.table.values(measure)
+        values[measure] = np.where(is_brush_off, np.maximum(was, now), now)
+    for measure in qualities:
+        values[measure] = np.where(is_brush_off, np.nan, after.table.values(measure))
     return after.with_values(values)
 
 

@@ -158,7 +158,7 @@ def _values(examined: Examined) -> Iterator[tuple[Measure, Floats]]:
     table, scores = examined.table, examined.scope.scores
     # With the checks that this audit has not seen, as another prompt's audit may.
     for check in map(loaded, standard_checks()):
-        if all(score.name not in (check.name, check.covered_by) for score in scores):
+        if check.always_gates or all(score.name != check.name for score in scores):
             yield check, table.values(check)
     for score in scores:
         if score.words:  # each row counts by the words of its own group
