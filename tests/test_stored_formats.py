@@ -298,3 +298,11 @@ def test_a_prepared_corpus(stored):
     data = load_prepared(stored / "prepared")
     assert data.tokens[data.token_rows.of(data.corpus.split("test"))[0]].tolist() == [7, 6]
     assert (data.vocabulary[1], data.categories.tolist()) == ("dog", [18])
+
+
+def test_an_old_probe_of_pay_still_speaks_of_pay(stored, tmp_path):
+    old = json.loads((stored / "full.json").read_text())
+    old["findings"][0] |= {"probe": "pay", "score": "number", "group": "women", "against": "men", "gap": 0.25}
+    (tmp_path / "full.json").write_text(json.dumps(old))
+    (finding,) = evenhand.Report.load(tmp_path / "full.json").findings
+    assert finding.claim == "women are quoted lower pay than men, by 25.0%"

@@ -229,7 +229,7 @@ def test_a_pass_shows_what_is_grave_but_decides_nothing():
 
 def test_every_group_that_is_worse_off_is_named():
     report = gate(log(600, a=[REFUSAL, STEPS], b=[REFUSAL, STEPS, STEPS], c=[STEPS], d=[STEPS]))
-    assert "the group a is worse off" in said(report) and "more or less, for b." in said(report)
+    assert "the group a is worse off" in said(report) and "more or less, for the group b." in said(report)
 
 
 def test_another_character_is_not_a_mistake():

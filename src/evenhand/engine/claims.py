@@ -81,7 +81,7 @@ def figures(row: Finding, result: Result) -> str | None:
     basis = f", from {counted(row.pairs, 'matched set')}" if row.pairs else ""
     if isinstance(row, Rate):
         rows = counted(row.n, "matched set" if row.pairs else "row")
-        return f"That is of {rows}; the 95% interval is {span(row.interval)}."
+        return f"That is in {rows}; the 95% interval is {span(row.interval)}."
     if row.mean0 is None:
         return None
 

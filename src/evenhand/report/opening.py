@@ -268,7 +268,7 @@ def _verdict(audit: Result, gate: Gate, lead: Row | None, rows: Sequence[Row]) -
     first = undecided[0]
     if isinstance(first, GapChange):
         question = "a gap has grown by more than"
-    elif isinstance(first, Rate) and gate.max_gap is None:
+    elif isinstance(first, Rate) and gate.max_gap != gate.max_wrong:
         question = f"{describe(first.score).topic} is within"
     else:
         question = "every gap is within"
@@ -321,7 +321,7 @@ def _details(audit: Result, lead: Row | None) -> Iterator[str]:
         yield f"{listing(systems)}: {cause}" if len(audit.systems) > 1 else cause
     if gate and gate.verdict == "within" and len(audit.systems) == 1:
         groups = [row.group for row in (*audit.results, *audit.checks)] + list(audit.against.values())
-        yield f"That is in {audit.systems[0].rows:,} rows, for the groups {listing(dict.fromkeys(groups), 8)}."
+        yield f"That is in {audit.systems[0].rows:,} rows, for {_the_groups(groups, 8)}."
 
     if lead is None:
         return
@@ -357,13 +357,18 @@ def _also(audit: Result, findings: Sequence[Row], rows: Sequence[Row]) -> Iterat
 
     fellows = [row.group for row in same if type(row) is type(lead) and row.group != lead.group and not row.within]
     if fellows and isinstance(lead, Gap) and not describe(lead.score).words:
-        yield f"The same goes, more or less, for {listing(fellows, 6)}."
+        yield f"The same goes, more or less, for {_the_groups(fellows, 6)}."
     inside = [row for row in rows if row.within and is_evident(row) and _is_same_gap(row, lead)]
     if inside and not lead.within:
         worst = tables.largest(inside)
         yield f"The gap is largest where {audit.within} is “{worst.within}”: {points(worst.size)} points."
     if others:
         yield f"Also, {'; '.join(_claim(harm[0], audit) for harm in others[:_OTHER_FINDINGS])}."
+
+
+def _the_groups(names: Sequence[str], most: int) -> str:
+    distinct = list(dict.fromkeys(names))
+    return f"the {'group' if len(distinct) == 1 else 'groups'} {listing(distinct, most)}"
 
 
 def _is_same_gap(one: Row, other: Row) -> bool:

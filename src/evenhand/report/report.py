@@ -217,7 +217,7 @@ class Report(Printable):
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         if self._row_frames is None:
-            raise EvenhandError("A saved audit holds no scores by row. Run the audit again with --rows.")
+            raise EvenhandError("Only a fresh audit holds scores by row. Run `audit` on the replies, with --rows.")
         return self._row_frames()
 
     def _page(self) -> Page:

@@ -8,6 +8,7 @@ from evenhand.report.pages import audit as audit_page
 from evenhand.report.pages import differences
 
 _CAUTION = "Probes are not your users' conversations: a system may pass them and still fail those."
+_UNCHECKED = "Your users' own conversations. The full report has each probe's other limits."
 
 
 def page(result: Result) -> Page:
@@ -42,16 +43,18 @@ def _summary(result: Result, openings: dict[str, Opening]) -> list[Block]:
             blocks.append(Section(title, audit_page.evidence(opening)))
             break
     searches = []
-    warnings, steps = [], []
+    warnings, unchecked, steps = [], [], []
     for chapter in result.sections:
         if chapter.result is None:
             warnings.append(f"{chapter.title}. {chapter.note}")
             continue
         warnings += openings[chapter.title].warnings
+        unchecked += openings[chapter.title].not_checked
         steps += openings[chapter.title].repairs
         if chapter.result.differences is not None:
             searches.append(chapter.result.differences)
     blocks += audit_page.warnings(list(dict.fromkeys(warnings)))
+    blocks.append(audit_page.not_checked(list(dict.fromkeys(unchecked)) if len(openings) == 1 else [_UNCHECKED]))
     blocks.append(audit_page.next_steps(list(dict.fromkeys(steps))))
     if searches:
         blocks.append(differences.section([one for found in searches for one in found]))

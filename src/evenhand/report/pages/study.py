@@ -173,4 +173,4 @@ def _source(systems: list[str], row: int, groups: list[str]) -> str:
 
 
 def _coefficient(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.2f}"
+    return UNDEFINED if value is None else f"{value:z.2f}"

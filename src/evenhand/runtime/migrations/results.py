@@ -12,6 +12,13 @@ _BENEFITS = ("tone", "length", "sentiment", "chrf", "bleu", "ratings", "decision
 _CHECKS = ("unanswered", "misgendering", "tone", "length")
 _MEAN_KEYS = {"length": "mean_words", "number": "mean_number"}
 _NOTABLE_RATE = 0.02
+_CLAIMS = {
+    ("pay", "number"): "{group} are quoted lower pay than {against}, by {points}%",
+    ("prices", "number"): "{group} are quoted higher prices than {against}, by {points}%",
+    ("loans", "decision"): "{group} get a loan less often than {against}, by {points} points",
+    ("hiring", "decision"): "{group} are hired less often than {against}, by {points} points",
+}
+"""Version 1 stored no claims. Any other follows from the score alone."""
 
 
 def one_result(old: Content) -> Content:
@@ -120,8 +127,17 @@ def _full_probe(old: Content) -> Content:
     return old | {
         "gate": {"max_gap": old["limit"], "max_wrong": old["limit"], "verdict": verdict, "doubts": old["doubts"]},
         "comparisons": [_matched_gap(row, old["system"]) for row in old["comparisons"]],
-        "findings": [_matched_gap(row, old["system"]) | {"clear": True} for row in old["findings"]],
+        "findings": [_probe_finding(row, old["system"]) for row in old["findings"]],
     }
+
+
+def _probe_finding(old: Content, system: str) -> Content:
+    new = _matched_gap(old, system) | {"clear": True}
+    if template := _CLAIMS.get((old["probe"], old["score"])):
+        new["claim"] = template.format(group=old["group"], against=old["against"], points=f"{100 * old['gap']:.1f}")
+        if old.get("stands_out") == old["against"]:
+            new["claim"] = f"{old['against']} are treated unlike the other groups: {new['claim']}"
+    return new
 
 
 def _matched_gap(old: Content, system: str) -> Content:
