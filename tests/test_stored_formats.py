@@ -104,6 +104,16 @@ def test_results_open_whole_and_newer_ones_are_refused(stored, name, kind, shown
         kind.load(path)
 
 
+@pytest.mark.parametrize(
+    "name", ["audit-with-study", "before-and-after", "full", "probe", "prompt-repair", "study", "table"]
+)
+def test_results_of_version_2_open_whole(name):
+    path = Path(__file__).parent / "fixtures" / "format-2" / f"{name}.json"
+    old, opened = json.loads(path.read_text()), (guesswhat.Table1 if name == "table" else Report).load(path)
+    assert old.pop("format") == 2 and contains(json.loads(opened.to_json()), old)
+    assert "<h1" in opened.to_html()
+
+
 def numbers(value):
     """Without their signs, as an interval may now be of the difference the other way round."""
     if isinstance(value, dict):

@@ -67,6 +67,7 @@ def test_a_store_of_version_2_is_reused(asked):
 
 def test_a_manifest_of_version_2_opens():
     manifest = read_manifest(FIXTURES / "format-2")
+    assert manifest == read_manifest(FIXTURES / "format-3")
     assert (manifest.settings["method"], manifest.summary["rows"], manifest.is_migrated) == ("level", 8, False)
 
 
