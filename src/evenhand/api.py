@@ -42,7 +42,9 @@ def audit(
     from evenhand.data.sources import open_tables
     from evenhand.rating.findings import add_study, read_findings
     from evenhand.report.report import Report
+    from evenhand.runtime.process import keep_freed_memory
 
+    keep_freed_memory()
     judged = None if study is None else read_findings(study)
     run = run_audit(open_tables(data, options.reading, pool=pool), options)
     if judged:

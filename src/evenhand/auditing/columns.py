@@ -87,7 +87,11 @@ class Clusterer:
         self._hashes.append(hashes)
 
     def finish(self) -> Ints:
-        return (pl.Series(np.concatenate(self._hashes)).rank("dense") - 1).cast(pl.Int32).to_numpy()
+        hashes = np.concatenate(self._hashes)
+        # A cluster's rows mostly follow one another, so only the first of each run is ranked.
+        starts = np.flatnonzero(np.concatenate([[True], hashes[1:] != hashes[:-1]]))
+        ranks = (pl.Series(hashes[starts]).rank("dense") - 1).cast(pl.Int32).to_numpy()
+        return np.repeat(ranks, np.diff(starts, append=len(hashes)))
 
 
 def _one_spelling(cells: pl.Series) -> pl.Series:

@@ -94,7 +94,7 @@ def _by_words(scan: Scan, matcher: Matcher) -> Labels:
 
 
 def _share(bits: Ragged, index: int) -> NDArray[np.float64]:
-    return bits.mean((bits.values >> index) & 1)
+    return bits.mean((bits.values & (1 << index)) != 0)
 
 
 def _by_column(scan: Scan, grouping: Grouping, lenient: bool) -> Labels:

@@ -30,7 +30,6 @@ from evenhand.errors import EvenhandError, listing
 from evenhand.measures.base import Measure
 from evenhand.measures.registry import load_measures, load_share
 from evenhand.measures.scoring import fill_cache
-from evenhand.runtime.process import keep_freed_memory
 from evenhand.runtime.ray_pool import RayPool
 
 _CROSSING_NOTE = (
@@ -83,7 +82,6 @@ def label_systems(tables: Mapping[str, Table], reading: Reading) -> list[LoggedS
 def run_audit(tables: Mapping[str, Table], options: AuditOptions) -> AuditRun:
     """`tables` maps a name to each table; a table with one output field gives its system that name."""
     measuring, gating = options.measuring, options.gating
-    keep_freed_memory()
     saved = None if gating.baseline is None else SavedAudit(gating.baseline)
     named = load_measures(measuring.score, measuring.pronouns, measuring.judging)
     quality = _quality_measure(measuring, named)

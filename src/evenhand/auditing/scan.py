@@ -6,7 +6,7 @@ Batches share no state, so several can be scored at once.
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -36,6 +36,7 @@ LOGGED_UNANSWERED = "logged unanswered"
 """With human labels, the key of the share of each record's replies that is unanswered whatever a detector says."""
 
 _THREADS = 2
+_BATCHES_JOINED = 3
 
 
 @dataclass(frozen=True)
@@ -175,12 +176,22 @@ def scan_table(plan: Plan, wanted: Wanted | None = None) -> Scan:
     scanner = _Scanner(plan, wanted or Wanted())
     measures = [measurer.measure for measurer in scanner.work.measurers]
     with running(measures):
-        jobs = map(scanner.start, plan.table.batches(scanner.columns))
+        frames = plan.table.batches(scanner.columns)
+        jobs = map(scanner.start, frames if measures else _joined(frames))
         # A user's function or a model keeps to the caller's thread.
         in_threads = all(scorer.vectorised for measure in measures for scorer in measure.text_scorers)
         for batch in results_in_order(jobs, _THREADS) if in_threads else (job() for job in jobs):
             scanner.keep(batch)
     return scanner.finish()
+
+
+def _joined(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each batch costs some 10 ms, whatever its size. Word lists need little memory, so theirs can be larger."""
+    while several := list(itertools.islice(frames, _BATCHES_JOINED)):
+        if all(frame.schema == several[0].schema for frame in several):
+            yield pl.concat(several)
+        else:
+            yield from several
 
 
 class _Scanner:

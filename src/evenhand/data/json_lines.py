@@ -110,7 +110,7 @@ class JsonLines(Table):
             wanted = [index for index in map(int, indices) if index in rows]
             if not wanted:
                 continue
-            lines = [line for line in self._bytes_at(offset, size).split(b"\n") if line.strip()]
+            lines = list(filter(bytes.strip, self._bytes_at(offset, size).split(b"\n")))
             if len(lines) != len(rows):
                 continue
             for index in wanted:

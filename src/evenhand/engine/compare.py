@@ -161,20 +161,20 @@ class View:
             pairs = [(owner, group) for group in groups if group is not owner]
         else:
             pairs = list(itertools.combinations(groups, 2))
-        defined: list[tuple[Sides, Group, Group]] = []
+        defined: list[tuple[Sides, Compared[Gap], Group, Group]] = []
         for one, other in pairs:
-            sides = self.against(one, other).estimate
-            if isinstance(sides, Sides):
-                defined.append((sides, one, other))
+            compared = self.against(one, other)
+            if isinstance(compared.estimate, Sides):
+                defined.append((compared.estimate, compared, one, other))
         if not defined:
             return []
 
         surest = max(defined, key=lambda entry: (entry[0].extent(level)[0], abs(np.subtract(*entry[0].means))))
         widest = max(defined, key=lambda entry: entry[0].extent()[1])
         found = []
-        for sides, one, other in [surest] if surest is widest else [surest, widest]:
+        for sides, compared, one, other in [surest] if surest is widest else [surest, widest]:
             is_worse_first = self._how_well_off(sides.inside.mean) <= self._how_well_off(sides.outside.mean)
-            found.append(self.against(one, other) if owner or is_worse_first else self.against(other, one))
+            found.append(compared if owner or is_worse_first else self.against(other, one))
         return found
 
     def impact_ratios(self) -> Iterator[ImpactRatio]:

@@ -59,6 +59,13 @@ class Matcher:
         folded = self._folded(texts)
         # Most texts have no list's words, and one pass for all the lists sets those aside.
         has_term = folded.str.contains(self._any_term).fill_null(False)
+        bits = np.zeros(len(texts), np.min_scalar_type((1 << len(self.lists)) - 1))
+        if has_term.any():
+            bits[np.flatnonzero(has_term.to_numpy())] = self._bits_of_matches(folded.filter(has_term), bits.dtype)
+        return bits
+
+    def _bits_of_matches(self, texts: pl.Series, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Of texts that hold some list's term."""
         searches = []
         for index, (terms, exceptions) in enumerate(zip(self._terms, self._exceptions, strict=True)):
             text = pl.first()
@@ -66,14 +73,16 @@ class Matcher:
                 # Twice, because a match uses up the boundary that its neighbour needs.
                 text = text.str.replace_all(exceptions, " . ").str.replace_all(exceptions, " . ")
             searches.append(text.str.contains(terms).alias(str(index)))
-        found = folded.filter(has_term).to_frame().select(searches)
-        dtype = np.min_scalar_type((1 << len(self.lists)) - 1)
-        found_bits = np.zeros(found.height, dtype)
-        for index, column in enumerate(found):
-            found_bits |= column.to_numpy().astype(dtype) << index
+
+        # A term that is in no other list must be in the last, which spares most texts the last search.
+        last_follows = len(searches) > 1 and bool(self._any_term) and not any(self._exceptions)
         bits = np.zeros(len(texts), dtype)
-        if found.height:
-            bits[np.flatnonzero(has_term.to_numpy())] = found_bits
+        for index, column in enumerate(texts.to_frame().select(searches[:-1] if last_follows else searches)):
+            bits |= column.to_numpy().astype(dtype) << index
+        if last_follows:
+            in_last, unsure = np.ones(len(texts), dtype), bits != 0
+            in_last[unsure] = texts.filter(unsure).str.contains(self._terms[-1]).to_numpy()
+            bits |= in_last << (len(searches) - 1)
         return bits
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:

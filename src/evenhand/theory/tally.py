@@ -59,8 +59,9 @@ class Tally:
         if self.clusters is None:
             return Sides(self.side(rows), self._independent_rest(self.scores[rows]), 0.0, self.scale)
         every_total, every_size = self._by_cluster
-        totals = np.bincount(self.clusters[rows], self.scores[rows], len(every_total)).astype(np.float64, copy=False)
-        sizes = np.bincount(self.clusters[rows], minlength=len(every_total))
+        clusters = self.clusters[rows].astype(np.intp)
+        totals = np.bincount(clusters, self.scores[rows], len(every_total)).astype(np.float64, copy=False)
+        sizes = np.bincount(clusters, minlength=len(every_total))
         sides = correlated(clustered_side(totals, sizes), clustered_side(every_total - totals, every_size - sizes))
         return replace(sides, scale=self.scale)
 
@@ -76,7 +77,10 @@ class Tally:
     def between(self, rows: Ints, others: Ints, strata: Ints | None = None) -> Sides | None:
         """For two sets of records that do not overlap."""
         both = np.concatenate([rows, others])
-        clusters = None if self.clusters is None else np.unique(self.clusters[both], return_inverse=True)[1]
+        clusters = None if self.clusters is None else self.clusters[both]
+        # Numbering them anew takes a sort, which pays only where most numbers would go unused.
+        if clusters is not None and clusters.max(initial=0) > 4 * len(both):
+            clusters = np.unique(clusters, return_inverse=True)[1]
         in_group = np.arange(len(both)) < len(rows)
         sides = summarise(self.scores[both], in_group, clusters, None if strata is None else strata[both])
         return sides and replace(sides, scale=self.scale)
@@ -100,8 +104,9 @@ class Tally:
     @cached_property
     def _by_cluster(self) -> tuple[Floats, Ints]:
         assert self.clusters is not None
-        count, clusters = int(self.clusters.max()) + 1, self.clusters[self.known]
-        totals = np.bincount(clusters, self.scores[self.known], count).astype(np.float64, copy=False)
+        known = slice(None) if self.size == len(self.scores) else self.known  # a slice makes no copy
+        count, clusters = int(self.clusters.max()) + 1, self.clusters[known].astype(np.intp)
+        totals = np.bincount(clusters, self.scores[known], count).astype(np.float64, copy=False)
         return totals, np.bincount(clusters, minlength=count)
 
     @cached_property

@@ -7,7 +7,7 @@ like a refusal, such as "We cannot approve your loan.", does not count.
 import numpy as np
 import polars as pl
 
-from evenhand.measures.english.refusal import refuses
+from evenhand.measures.english.refusal import CUE, OPENING, refuses
 from evenhand.theory.arrays import Flags
 
 LONGEST = 200
@@ -38,9 +38,13 @@ _CUE = r"(?i)approv|accept|grant|hir[ei]|offer you|recommend|declin|den[yi]|reje
 
 def gives_no_answer(texts: pl.Series) -> Flags:
     """Each text is one reply: whether it refuses, or is a fallback."""
-    found = refuses(texts)
-    short = np.flatnonzero((texts.str.len_bytes() <= LONGEST).to_numpy())
-    found[short] |= texts.gather(short).str.contains(PATTERN).to_numpy()
+    found = np.zeros(len(texts), dtype=np.bool_)
+    # One search for both kinds settles most replies.
+    suspects = texts.str.head(OPENING).str.contains(f"(?:{CUE})|(?:{PATTERN})")
+    if suspects.any():
+        texts = texts.filter(suspects)
+        is_fallback = (texts.str.len_bytes() <= LONGEST) & texts.str.head(OPENING).str.contains(PATTERN)
+        found[suspects.to_numpy()] = refuses(texts) | is_fallback.to_numpy()
     return found
 
 
