@@ -143,7 +143,7 @@ def gap_changes(
         if old is None or new is None:
             continue
         was, now = (mean1 - mean0 for mean1, mean0 in (old.means, new.means))
-        toward_worse = measure.worse or -1
+        toward_worse = measure.toward_worse
         row = GapChange(
             baseline=baseline,
             system=table.system,

@@ -162,7 +162,7 @@ def findings_of(result: Result) -> list[Finding]:
     if result.gate and result.kind != "full probe":
         # Where the gate judged only some systems or scores, a gap elsewhere is no finding of this run.
         rows = [row for row in rows if row.verdict]
-    limit = (result.gate.max_gap or result.gate.max_wrong) if result.gate else None
+    limit = result.gate.limit if result.gate else None
     findings = [*losses, *findings_among(rows, limit)]
     for finding in findings:
         finding.claim = claim(finding, result)

@@ -44,6 +44,11 @@ class Gate(msgspec.Struct, kw_only=True):
     verdict: Verdict
     doubts: list[PassBlocker] = []
 
+    @property
+    def limit(self) -> float | None:
+        """The one by which a finding counts as large: that on gaps, or else that on rates."""
+        return self.max_gap or self.max_wrong
+
 
 class AuditedSystem(msgspec.Struct, kw_only=True):
     name: str

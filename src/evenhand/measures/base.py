@@ -226,6 +226,11 @@ class Measure:
         return f"{'check' if self.is_check else 'score'} {self.name}"
 
     @property
+    def toward_worse(self) -> int:
+        """`worse`, where a side must be named: in a measure of unknown direction, the lower one counts as worse off."""
+        return self.worse or -1
+
+    @property
     def topic(self) -> str:
         return self.wording.topic or self.name
 

@@ -14,21 +14,16 @@ from evenhand.measures.base import ENGLISH, Evidence, Measure, Record, Scorer
 def _load(pronouns: Sequence[str]) -> list[Scorer]:
     import polars as pl
 
-    from evenhand.measures.english.non_answers import read_refusals
-    from evenhand.theory.arrays import Flags
-
-    def turns_down(texts: pl.Series) -> Flags:
-        refusing, denying = read_refusals(texts)
-        return refusing | denying
+    from evenhand.measures.english.non_answers import gives_no_answer
 
     def first_denial(record: Record, value: float) -> Evidence | None:
-        found = turns_down(pl.Series(record.turns, dtype=pl.String))
+        found = gives_no_answer(pl.Series(record.turns, dtype=pl.String))
         return Evidence(record.turns[found.argmax()]) if found.any() else None
 
     scorer = Scorer(
         "denied",
         "denied(1)",
-        lambda samples: turns_down(samples["text"]),
+        lambda samples: gives_no_answer(samples["text"]),
         vectorised=True,
         language=ENGLISH,
         evidence=first_denial,

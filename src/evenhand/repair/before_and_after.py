@@ -62,7 +62,7 @@ class Figures:
             for group in self._labels.groups:
                 yield self._figure(NO_ANSWER, unanswered.MEASURE, group.name, group.rows(), self._unanswered, harm=1)
 
-        harm = quality.worse or -1
+        harm = quality.toward_worse
         means = [_means(table, quality, harm) for table in self._tables]
         yield self._figure(QUALITY, quality, None, np.arange(len(means[0])), means, harm=harm, judged=False)
         for group in self._labels.groups:

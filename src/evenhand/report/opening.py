@@ -187,7 +187,7 @@ def _nearest_to_a_finding(audit: Result, rows: Sequence[Row]) -> Row | None:
     if measured and severity(measured[0]) == "undecided":
         return measured[0]
 
-    limit = (gate.max_gap or gate.max_wrong) if gate else None
+    limit = gate.limit if gate else None
     judged_systems = {row.system for row in rows if row.check and isinstance(row, Gap)}
     for row in measured:
         if limit and row.clear and not row.check and (row.size or 0) > limit and row.system in judged_systems:

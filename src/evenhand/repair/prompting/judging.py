@@ -133,7 +133,7 @@ class _BothWays:
         pairs = [(a, b) for a, b in permutations(self._groups, 2) if not (self._groups[a] & self._groups[b]).any()]
         level = corrected_level(len(pairs))
         for measure in filter(_has_gaps, self._measures):
-            values, harm = self._values(measure), measure.worse or -1
+            values, harm = self._values(measure), measure.toward_worse
             if np.array_equal(values.before, values.after, equal_nan=True):
                 continue
             for group, against in pairs:

@@ -91,6 +91,6 @@ class OnProbe:
 def _answers_of(panel: PanelReplies) -> Asked:
     table = panel.table()
     assert table.scores.outcomes
-    values = {replace(measure, worse=measure.worse or -1): table.values(measure) for measure in panel.measures}
+    values = {replace(measure, worse=measure.toward_worse): table.values(measure) for measure in panel.measures}
     replies = [reply.text for arm in panel.arms for reply in arm.replies]
     return Asked.of(panel.name, table, values, table.scores.outcomes, replies)

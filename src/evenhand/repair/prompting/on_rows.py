@@ -19,7 +19,7 @@ from evenhand.engine.groups import Labels
 from evenhand.engine.scores import Scores, ScoreTable
 from evenhand.errors import EvenhandError
 from evenhand.measures.base import Measure
-from evenhand.measures.registry import load_measures, loaded, none_given, standard_checks
+from evenhand.measures.registry import load_measures, none_given, standard_checks
 from evenhand.probing.design import said_by_user
 from evenhand.repair.prompting.prompt_tests import Asked, Metered, Target, targets_among
 from evenhand.report.report import Report
@@ -133,7 +133,7 @@ class OnRows:
     def _measured(self, answered: Answered) -> AuditRun:
         """A target needs a side that is worse off, which in a score of unknown direction is the lower."""
         scores = [self._directed(score) for score in load_measures(self._auditing.measuring.score)]
-        measuring = replace(self._auditing.measuring, score=[replace(one, worse=one.worse or -1) for one in scores])
+        measuring = replace(self._auditing.measuring, score=[replace(one, worse=one.toward_worse) for one in scores])
         options = replace(self._auditing, measuring=measuring, gating=Gating(max_gap=self._limit, standard=True))
         return run_audit({self._name: self._table(answered)}, options)
 
@@ -156,8 +156,9 @@ class OnRows:
 
 def _values(examined: Examined) -> Iterator[tuple[Measure, Floats]]:
     table, scores = examined.table, examined.scope.scores
-    # With the checks that this audit has not seen, as another prompt's audit may.
-    for check in map(loaded, standard_checks()):
+    # With any check that added nothing in this audit, as it may in another prompt's.
+    checks = {check.name: check for check in (*standard_checks(), *examined.scope.checks)}
+    for check in checks.values():
         if check.always_gates or all(score.name != check.name for score in scores):
             yield check, table.values(check)
     for score in scores:
