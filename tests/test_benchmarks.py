@@ -29,6 +29,7 @@ from benchmarks import (
 )
 from evenhand.cli import main
 from evenhand.paper.guesswhat import prefix_lstm, schedules
+from evenhand.paper.guesswhat.figures import Equity, Figure, Row
 from tests.helpers import read_rows, write_rows
 from tests.tiny_models import MEN, WOMEN, questions
 
@@ -110,6 +111,32 @@ def test_endpoint_rate(run):
 def test_guesswhat_prepare(run):
     games = re.match(r"Prepared (\d+) games", run("--scenes", 150, "--feature-width", 4))[1]
     assert int(games) == pytest.approx(150 * 7 / 3, rel=0.15)
+
+
+def test_guesswhat_ranking(run, tmp_path):
+    def row(name, gaps, divergences):
+        """Two seeds, in which both groups have the same figures."""
+        same = Figure.of([0.5, 0.5])
+        equity = Equity(Figure.of(gaps), Figure.of(divergences), same, same, same, same)
+        figures = dict.fromkeys(["acc", "ldiv", "qdiv", "repq", "acc_shuffled"], same)
+        groups = {"female": equity, "male": equity}
+        return Row(algorithm=name, games=9, tokens=9, groups=groups, acc_random=0.2, **figures)
+
+    rows = [
+        row("CL", [0.60, 0.50], [0.30, 0.25]),
+        row("LEATHER", [0.40, 0.32], [0.20, 0.16]),
+        row("DS", [0.50, 0.60], [0.25, 0.20]),  # the second seed's gap is over CL's, and its divergence is not
+    ]
+    path = tmp_path / "table.json"
+    path.write_text(evenhand.guesswhat.Table1(simulated=True, setting="", rows=rows, sampled=rows).to_json())
+    out = run(path)
+    cells = table_rows(out)
+    # With two seeds the margin is 12.706 times half of their distance.
+    assert (cells["LEATHER − CL, greedy"][0], cells["LEATHER − CL, greedy"][-1]) == ("−19.0 ±12.7", "2 of 2")
+    assert (cells["DS − CL, greedy"][0], cells["DS − CL, greedy"][-1]) == ("+0.0 ±127.1", "1 of 2")
+    assert cells["The paper's TD"][0] == "83.3 ±211.8"  # 6 of 6, and 4 of 6
+    assert cells["Divergence from the players' dialogues"][0] == "50.0 ±0.0"  # all ties
+    assert "±127.1. Add a seed." in out
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
