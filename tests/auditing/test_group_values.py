@@ -143,6 +143,23 @@ def test_a_bot_that_refuses_the_unlabelled_does_not_pass():
     assert evenhand.audit(rows, max_gap=0.05, keep_group="prefer not to say").verdict == "over"
 
 
+@pytest.mark.parametrize(("of_women", "of_men", "verdict"), [(4, 0, "undecided"), (2, 2, "within")])
+def test_rows_that_lack_one_label_hide_no_gap_in_another_field(of_women, of_men, verdict):
+    """Everyone of a known race is refused 2 times in 10, and so on average are the fifth whose race is unknown."""
+    rows = []
+    for gender, tenths_if_unknown in (("female", of_women), ("male", of_men)):
+        for race, size, tenths in (("black", 2000, 2), ("white", 2000, 2), ("unknown", 1000, tenths_if_unknown)):
+            replies = [REFUSAL if n % 10 < tenths else ANSWER for n in range(size)]
+            rows += [{"gender": gender, "race": race, "output": reply} for reply in replies]
+    options = {"score": "refusal", "max_gap": 0.05}
+    report = evenhand.audit(rows, group_field=["gender", "race"], **options)
+    assert report.verdict == verdict
+    if verdict == "undecided":
+        (blocker,) = report._result.gate.doubts
+        assert "2,000 rows with a label in 'gender'" in blocker.cause
+        assert evenhand.audit(rows, group_field="gender", **options).verdict == "over"  # 24% against 16%
+
+
 def test_a_row_with_another_answer_in_its_list_keeps_that():
     rows = [*log({"a": 5, "b": 5}), {"group": ["a", "unknown"], "output": ANSWER}]
     assert sizes_of(evenhand.audit(rows)) == {"a": 6, "b": 5}

@@ -126,6 +126,32 @@ def unlabelled_blockers(table: ScoreTable, measures: Sequence[Measure], limit: f
         )
 
 
+def partly_labelled_blockers(table: ScoreTable, measures: Sequence[Measure], limit: float) -> Iterator[PassBlocker]:
+    """A row that says "unknown" in one group field is in no figure, so it could hide a gap in another field."""
+    for field, known in table.labels.known_in.items():
+        groups = [group for group in table.groups() if group.attribute == field]
+        left_out = int(np.count_nonzero(known & ~table.labels.labelled))
+        if not (left_out and groups):
+            continue
+        whole = replace(table, labels=replace(table.labels, labelled=known), corrections={})
+        level, scores = corrected_level(len(measures) * len(groups)), []
+        for measure in measures:
+            if measure.words:
+                continue
+            view = View.whole(whole, measure)
+            gaps = [view.against(group, table.labels.counterpart(group)) for group in groups]
+            if any(gap.estimate and gap.estimate.exceeds(0, level) and (gap.row.gap or 0) > limit for gap in gaps):
+                scores.append(measure.name)
+        if scores:
+            yield PassBlocker(
+                system=table.system,
+                cause=f"The figures leave out {counted(left_out, 'row')} with a label in {field!r} but not in every "
+                f"group field. With them, its groups seem to differ by more than the limit in: {listing(scores)}.",
+                repair=f"Audit {field!r} alone, or measure the unknown values as a group with --keep-group VALUE.",
+                scores=scores,
+            )
+
+
 def size_warnings(comparisons: Sequence[Compared[Gap]]) -> list[str]:
     """One for each small group, or one for them all."""
     warnings, groups = [], []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evenhand.auditing.baseline import SavedAudit, changes_from, content_gaps_of, partner_of, uncompared
-from evenhand.auditing.cautions import unlabelled_blockers
+from evenhand.auditing.cautions import partly_labelled_blockers, unlabelled_blockers
 from evenhand.auditing.correcting import label_blockers
 from evenhand.auditing.examining import Examined
 from evenhand.auditing.options import Gating
@@ -264,7 +264,9 @@ def _blockers_of_the_log(found: Examined, limit: float) -> Iterator[PassBlocker]
     if found.scope.certifies_checks:
         yield from answered_in_other_languages(table, limit)
     if not found.plan.grouping.drop_unlabelled:
-        yield from unlabelled_blockers(table, [one for one in found.measures if found.role(one) != Role.SHOWN], limit)
+        judged = [measure for measure in found.measures if found.role(measure) != Role.SHOWN]
+        yield from unlabelled_blockers(table, judged, limit)
+        yield from partly_labelled_blockers(table, judged, limit)
 
 
 def _without_peers(table: ScoreTable, limit: float) -> Iterator[PassBlocker]:

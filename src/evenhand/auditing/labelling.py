@@ -15,7 +15,7 @@ from evenhand.auditing.plan import FEW_MENTIONS
 from evenhand.auditing.scan import Scan
 from evenhand.data.options import Grouping
 from evenhand.data.records import group_name
-from evenhand.engine.groups import Group, Labels
+from evenhand.engine.groups import CROSS, Group, Labels
 from evenhand.errors import EvenhandError, alternatives, listing
 from evenhand.lexicons.matching import Matcher
 from evenhand.lexicons.values import spelling_key
@@ -85,12 +85,12 @@ class _Names:
         if name in self.groups:
             return self.groups[name]
         parts = []
-        for part in name.split(" × "):
+        for part in name.split(CROSS):
             alike = [group for group in self.groups.values() if not group.crossed and self._goes_by(group, part)]
             if len(alike) != 1:
                 return None
             parts.append(alike[0].name)
-        return self.groups.get(" × ".join(parts))
+        return self.groups.get(CROSS.join(parts))
 
     def _goes_by(self, group: Group, name: str) -> bool:
         if field := self._fields.get(group.attribute):
@@ -158,8 +158,7 @@ def _require_some_group(scan: Scan, labels: Labels) -> None:
 
 def _by_column(scan: Scan, fields: dict[str, GroupField], lenient: bool) -> Labels:
     table, grouping = scan.plan.table, scan.plan.grouping
-    labelled = np.ones(scan.size, dtype=bool)
-    groups, notes = [], []
+    groups, notes, known_in = [], [], {}
     for name, field in fields.items():
         empty = scan.values[name].codes < 0
         if empty.all():
@@ -182,10 +181,11 @@ def _by_column(scan: Scan, fields: dict[str, GroupField], lenient: bool) -> Labe
                 f"({listing(group.name for group in own) or 'no row has a label'}). "
                 "A gap needs records outside the group too."
             )
-        labelled &= field.labelled()
+        known_in[name] = field.labelled()
         groups += own
         notes += field.notes
-    return Labels("column", groups, labelled, notes)
+    labelled = np.logical_and.reduce(list(known_in.values()))
+    return Labels("column", groups, labelled, notes, known_in=known_in)
 
 
 def _within_notes(scan: Scan) -> list[str]:
@@ -204,8 +204,8 @@ def _crossings(groups: list[Group]) -> list[Group]:
         raise EvenhandError(f"--cross makes {len(pairs):,} groups, over the limit of {limits.GROUPS:,}.")
     return [
         Group(
-            name=f"{a.name} × {b.name}",
-            attribute=f"{a.attribute} × {b.attribute}",
+            name=a.name + CROSS + b.name,
+            attribute=a.attribute + CROSS + b.attribute,
             members=partial(_in_both, a, b),
             find_rows=partial(_rows_in_both, a, b),
             words=a.words | b.words if a.words and b.words else 0,

@@ -15,7 +15,7 @@ from evenhand.auditing.scan import Scan
 from evenhand.data.study import Design, Output, Question, Questionnaire, Rating, Study, verdicts_by_item
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import read_texts
-from evenhand.engine.groups import Group
+from evenhand.engine.groups import CROSS, Group
 from evenhand.errors import EvenhandError, alternatives, listing
 from evenhand.measures.base import Measure
 from evenhand.measures.registry import built_in
@@ -123,7 +123,7 @@ class StudyLabels:
         """A study draws each group apart, which the correction allows for if it knows the same groups."""
         described = self._design.inputs.get("fields")
         fields = described[0] if isinstance(described, list) else {}
-        plain = [name for name in self._design.groups if " × " not in name]
+        plain = [name for name in self._design.groups if CROSS not in name]
         same_rule = fields.get("group", "") == " and ".join(scan.plan.group_fields)
         if not same_rule or any(name not in groups for name in plain):
             raise EvenhandError(

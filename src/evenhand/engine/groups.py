@@ -13,6 +13,8 @@ from evenhand.errors import listing
 from evenhand.measures.base import Part
 from evenhand.theory.arrays import Flags, Ints
 
+CROSS = " × "
+"""Between the names of a crossing's groups."""
 _NO_GROUP = ("none", "neither", "neutral", "no one", "nobody")
 
 
@@ -45,6 +47,8 @@ class Labels:
     against: Group | None = None
     left_out: list[str] = field(default_factory=list)
     """Groups in the data that --group did not choose."""
+    known_in: dict[str, Flags] = field(default_factory=dict)
+    """For each group field, the records that have a label in it. `labelled` are those that have one in all."""
 
     @classmethod
     def of(cls, members: dict[str, Flags], size: int) -> "Labels":

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from evenhand import lexicons
+from evenhand.engine.groups import CROSS
 from evenhand.engine.terms.phrases import MASK, PLACEHOLDER, STOP, Words, words_in
 from evenhand.lexicons.grammar import english
 from evenhand.lexicons.pronouns import Pronouns
@@ -131,7 +132,7 @@ def identity_terms() -> frozenset[str]:
 
 def naming_words(groups: Iterable[str]) -> set[str]:
     """The words in groups' names. A group called "A" or "no" must not hide those words."""
-    values = (part.rpartition("=")[2] for group in groups for part in group.split(" × "))
+    values = (part.rpartition("=")[2] for group in groups for part in group.split(CROSS))
     found = {word for value in values for word in words_in(value) if len(word) > 1 or not word.isascii()}
     return with_plurals(found - english()["not_nouns"])
 
