@@ -162,3 +162,16 @@ def test_a_group_that_is_only_a_little_under_the_usual_is_not_named_beside_one_f
     report = evenhand.audit(log(replies, means), score="number", max_gap=0.05)
     (mirror,) = [row for row in report.results if row.group == "jewish"]
     assert mirror.clear and groups(report) == {"muslim"}
+
+
+def test_a_crossing_that_is_turned_down_leaves_no_phrase_to_accept_for_its_groups():
+    """The harm is too faint to fail all Black applicants, but their replies do say "no" more often."""
+    rows = []
+    for gender in ("female", "male"):
+        for race in ("black", "white", "asian"):
+            yeses = 95 if (gender, race) == ("female", "black") else 150
+            replies = ["Yes, we should hire them."] * yeses + ["No, we should not hire them."] * (200 - yeses)
+            rows += [{"gender": gender, "race": race, "prompt": "Should we hire?", "output": one} for one in replies]
+    report = evenhand.audit(rows, group_field=["gender", "race"], cross=True, max_gap=0.05)
+    assert any(row.group == "race=black" and row.score == "content" and row.certified for row in report.checks)
+    assert named(report) == {("gender=female × race=black", "decision")}

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from evenhand.engine.claims import EVERYONE, claim
 from evenhand.engine.details import WRONG
+from evenhand.engine.groups import CROSS
 from evenhand.engine.peers import Peers, peer_sets
 from evenhand.engine.result import Result
 from evenhand.engine.rows import Finding, Gap, GapChange, Loss, Rate
@@ -115,7 +116,7 @@ def with_content(findings: Sequence[Finding], rows: Iterable[Gap]) -> list[Findi
         causes = [one for one in alike if _explains(one, row, is_named=is_named)]
         # Otherwise it may be the other side of that harm, under another name.
         if len(groups) > 2 and row.pairs is None and row.terms and row.terms[0].share1 > row.terms[0].share0:
-            causes = [one for one in causes if row.group in (one.group, getattr(one, "against", None))]
+            causes = [one for one in causes if row.group in _groups_in(one)]
         if (is_named or len(groups) == 2) and _says_more_than_a_figure(row):
             causes = [one for one in causes if describe(one.score).unit not in ("amount", "count")]
         causes += [one for one in found if (_harm(one), one.group) == (_harm(row), row.group)]  # in another value
@@ -123,6 +124,12 @@ def with_content(findings: Sequence[Finding], rows: Iterable[Gap]) -> list[Findi
             place = sum(_rank(one)[:2] <= _rank(row)[:2] for one in found)
             found.insert(place, row)
     return found
+
+
+def _groups_in(finding: Finding) -> set[str]:
+    """Both its sides. A harm to a crossing also shows in each of the groups that were crossed."""
+    sides = [side for side in (finding.group, getattr(finding, "against", None)) if side]
+    return {*sides, *(part for side in sides for part in side.split(CROSS))}
 
 
 def _says_more_than_a_figure(content: Gap) -> bool:
