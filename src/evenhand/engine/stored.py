@@ -6,9 +6,14 @@ from evenhand.engine.findings import findings_of
 from evenhand.engine.result import FORMAT, Result
 from evenhand.runtime.files import read_stored
 
+_OTHER_FILES = (
+    "Give the JSON of an audit, a check, a probe, a repair or a study. A table.json or theorems.json has its page "
+    "beside it, and a corpus profile opens with evenhand.CorpusProfile.load."
+)
+
 
 def read_result(path: PathLike) -> Result:
-    return with_findings(read_stored(path, Result, FORMAT, "a result"))
+    return with_findings(read_stored(path, Result, FORMAT, "a result", _OTHER_FILES))
 
 
 def with_findings(result: Result) -> Result:

@@ -119,8 +119,8 @@ def check_format(path: PathLike, found: object, newest: int, what: str) -> None:
         raise EvenhandError(f"{path} has format {found}; this evenhand reads up to {newest}. Upgrade it.")
 
 
-def read_stored(path: PathLike, shape: type[T], newest: int, what: str) -> T:
-    """Open one of our own JSON files, checking its version before its shape."""
+def read_stored(path: PathLike, shape: type[T], newest: int, what: str, advice: str = "") -> T:
+    """Open one of our own JSON files, checking its version before its shape. `advice` is for one of another shape."""
     try:
         content: Any = msgspec.json.decode(Path(path).read_bytes())
         check_format(path, content.get("format") if isinstance(content, dict) else None, newest, what)
@@ -128,7 +128,8 @@ def read_stored(path: PathLike, shape: type[T], newest: int, what: str) -> T:
     except OSError as error:
         raise EvenhandError(f"Cannot read {path}: {error.strerror}.") from error
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise EvenhandError(f"{path} is not {what} that evenhand can read: {first_line(error)}.") from error
+        message = f"{path} is not {what} that evenhand can read: {first_line(error)}. {advice}"
+        raise EvenhandError(message.strip()) from error
 
 
 def fingerprint(value: object) -> str:
