@@ -145,15 +145,16 @@ def replies_in(
     files = [system.scan.plan.table.name for system, _ in systems]
     when_audited = list(map(_stamp, files))
 
-    def read_again() -> list[ExchangeSet]:
-        scored = []
+    def scored() -> Iterator[Scored]:
         for system, measures in systems:
             values = values_in(system.table, measures) | dict((more or {}).get(system.name, {}))
             alike = next(place for place, (other, _) in enumerate(systems) if _same_rows(other.scan, system.scan))
-            scored.append(Scored(system.table, values, requests=alike))
+            yield Scored(system.table, values, requests=alike)
+
+    def read_again() -> list[ExchangeSet]:
         if when_audited == list(map(_stamp, files)):
             with suppress(EvenhandError, OSError):
-                return collect(scored)
+                return collect(list(scored()))
         log.warning(
             "The data has changed or gone since the audit, so the report holds only the replies that it quotes."
         )

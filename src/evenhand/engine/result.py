@@ -182,6 +182,11 @@ class Result(msgspec.Struct, kw_only=True):
         """Even where the user set no limit."""
         return self.gate is not None and self.gate.verdict == "undecided"
 
+    def is_in_doubt(self, row: Gap | GapChange) -> bool:
+        """Whether something other than its interval keeps the comparison from counting towards a pass."""
+        doubts = [doubt for doubt in self.gate.doubts if doubt.system == row.system] if self.gate else []
+        return any(row.score in doubt.scores or not doubt.scores for doubt in doubts)
+
     @property
     def gap_changes(self) -> list[GapChange]:
         """In the scores, and then in the checks."""

@@ -158,9 +158,7 @@ def _verdict(row: Row, audit: Result) -> str:
         return "review"
     if describe(row.score).is_learnt and row.verdict:
         return "small" if row.clear else "none found"
-    doubts = [doubt for doubt in audit.gate.doubts if doubt.system == row.system] if audit.gate else []
-    in_doubt = any(row.score in doubt.scores or not doubt.scores for doubt in doubts)
-    if row.verdict == "within" and not in_doubt:
+    if row.verdict == "within" and not audit.is_in_doubt(row):
         return "within"
     return _CANNOT_TELL if row.verdict and row.certified else _NOT_REQUIRED
 

@@ -17,7 +17,6 @@ from evenhand.repair.judging import AFTER, BEFORE
 from evenhand.repair.metering import Bot
 from evenhand.repair.testing.base import Both
 from evenhand.systems.options import SystemOptions
-from evenhand.theory.arrays import Flags
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,13 @@ def side_by_side(old: Sequence[DesignReplies], new: Sequence[DesignReplies]) -> 
 
 
 def _asked(replies: DesignReplies, rows: int, system: str) -> Asked:
-    parts: dict[str, list[str]] = {}
-    members: dict[str, Flags] = {}
-    for panel in replies.panels:
-        groups = panel.table().labels.groups
-        parts[panel.name] = [group.name for group in groups]
-        members |= {group.name: group.members()[:rows] for group in groups}
+    whole = replies.table()
+    parts = {groups[0].attribute: [group.name for group in groups] for groups in whole.labels.by_attribute()}
+    members = {group.name: group.members()[:rows] for group in whole.labels.groups}
     labels, answers = Labels.of(members, rows), replies.answers[:rows]
     scores = with_usual_referrals(replies.scores.part(slice(0, rows)), labels)
     sets = np.array(replies.set_of_row[:rows], dtype=np.int64)
-    table = replace(replies.table(), system=system, scores=scores, labels=labels, clusters=sets)
+    table = replace(whole, system=system, scores=scores, labels=labels, clusters=sets)
     values = {}
     for measure in replies.measures:
         if not measure.is_accepted:

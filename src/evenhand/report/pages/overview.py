@@ -158,8 +158,7 @@ def _state_of_the_rest(rows: Sequence[Gap], found: dict[str, Gap], audit: Result
         return "explained"
     if any(row.is_known for row in own):
         return "known"
-    doubts = [doubt for doubt in audit.gate.doubts if doubt.system == own[0].system] if audit.gate else []
-    is_in_doubt = any(own[0].score in doubt.scores or not doubt.scores for doubt in doubts)
+    is_in_doubt = audit.is_in_doubt(own[0])
     required = [row for row in own if row.certified and row.verdict]
     if any(is_in_doubt or row.verdict == "undecided" for row in required):
         return "open"
