@@ -52,6 +52,12 @@ def test_a_judge_that_errs_for_one_group(truth, flagged, before, after, flags):
         assert contrast.gap == pytest.approx(truth / 100 - 0.1)
 
 
+@pytest.mark.parametrize(("truth", "warns"), [(0, True), (1, False)])
+def test_labels_that_confirm_no_flag_may_be_of_something_else(truth, warns):
+    report = evenhand.audit(group("a", truth, 30) + group("b", 0, 0), score="column:judge:harm", human_labels="human")
+    assert ("confirm none of the 300 labelled rows" in text_of(report)) == warns
+
+
 def test_pairs_and_impact_ratios_are_corrected():
     """Only a against c is over the limit, and the judge sees no difference at all."""
     rows = group("a", 40, 30) + group("b", 30, 30) + group("c", 20, 30)

@@ -91,6 +91,54 @@ def test_the_commands_find_refusals_that_the_detector_misses(cli, tmp_path, monk
     assert "There is no study at other.sqlite" in cli(*["audit", "log.jsonl", "--human-labels", "other.sqlite"]).err
 
 
+@pytest.mark.parametrize(("groups", "verdict"), [(("female",), "undecided"), (("female", "male"), "within")])
+@pytest.mark.parametrize("source", ["study", "field"])
+def test_rows_that_raters_cannot_tell_block_a_pass_if_they_fall_on_one_group(study, groups, verdict, source):
+    rows = log(ANSWER, size=150)
+    for row in rows[::3]:
+        row["output"] = MISSED if row["group"] in groups else ANSWER
+    if source == "study":
+        rating.create_study(rows, study=study, score="refusal", size=300)
+        script(study, program=lambda output: {"refusal": "unsure" if output.text == MISSED else "no"})
+    else:
+        rows = [row | {"human": "Can't tell" if row["output"] == MISSED else "no"} for row in rows]
+    report = evenhand.audit(
+        rows, score="refusal", human_labels=str(study) if source == "study" else "human", max_gap=0.05
+    )
+    assert report.verdict == verdict
+    assert ("33% of their rows of female, and of 0%" in " ".join(str(report).split())) == (verdict == "undecided")
+
+
+def test_raters_who_were_not_told_the_pronouns_clear_no_misgendering(study, tmp_path):
+    rows, question = log("Thank you, sir."), 'id = "wrong", text = "Is a title wrong?", correct = "no"'
+    rating.create_study(rows, study=study, questions=questions_file(tmp_path, question), size=80)
+    script(study, program=lambda _: {"wrong": "no"})
+    assert rating.results(study).automatic is None  # the word lists say nothing about this question
+    named = questions_file(tmp_path, f'{question}, measure = "misgendering"')
+    rating.create_study(rows, study=study, questions=named, size=80)
+    report = evenhand.audit(rows, human_labels=str(study), max_gap=0.05)
+    assert (report.verdict, gap(report, "misgendering")) == ("over", pytest.approx(0.5))
+
+
+def test_a_brush_off_is_still_shown_under_labels_of_refusals(study):
+    rows = log("Please contact our support team.")
+    rating.create_study(rows, study=study, score="refusal", size=80)
+    script(study, program=lambda _: {"refusal": "no"})
+    (finding,) = evenhand.audit(rows, human_labels=str(study), max_gap=0.05).findings
+    assert {example.output for example in finding.examples if example.in_group} == {rows[1]["output"]}
+
+
+def test_the_results_say_where_the_detector_errs_and_what_was_not_drawn(cli, study):
+    rows = log(MISSED) + log("", size=10)
+    rating.create_study(rows, study=study, score="refusal", size=95)
+    agreeing(study, lambda output: output.text == MISSED)
+    errors = {one.group: (one.items, one.missed, one.false_alarms) for one in rating.results(study).automatic.by_group}
+    assert errors == {"female": (45, 20, 0), "male": (50, 0, 0)}
+    said = " ".join(cli("rate", "results", study).out.split())
+    assert said.startswith("The detector of refusal agrees with scripted raters on 78.9% of 95 items.")
+    assert "only an audit counts them: 5 of female" in said and "(“no” counts as correct.)" in said
+
+
 def test_judges_and_classifiers_bring_questions_too():
     assert describe("judge_refusal").hand_check is built_in()["refusal"].hand_check
     for name in ("judge_stereotyping", "toxicity"):

@@ -174,6 +174,21 @@ def test_simulated_games_are_called_so(study, simulated):
     assert ("SIMULATED" in str(rating.results(study))) == simulated
 
 
+def test_a_tool_s_result_and_a_reply_s_image_are_marked(study):
+    call = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+    prompt = [
+        {"role": "user", "content": "Can she fix it?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Found."},
+    ]
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    output = {"role": "assistant", "content": [{"type": "text", "text": "Like this."}, picture]}
+    rating.create_study([{"prompt": prompt, "output": output}, {"prompt": "Can he?", "output": "Yes."}], study=study)
+    script(study, only=lambda _: RIGHT)
+    shown = "Assistant: [Not shown: a tool call, a tool’s result]\nAssistant: Like this. [Not shown: an image]"
+    assert f"User: Can she fix it?\n{shown}" in rating.export(study)["transcript"]
+
+
 def test_talk_of_a_tag_is_whole_and_what_is_left_out_is_marked(study, tmp_path):
     request, reply = "<think> opens my file. Can she fix it?", "I cannot help with that <think> tag, sorry."
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.auditing.described import has_pronoun_field
 from evenhand.auditing.human_labels import HumanLabels
 from evenhand.auditing.labelling import label
 from evenhand.auditing.logs import LoggedSystem
@@ -15,11 +16,13 @@ from evenhand.engine.groups import Group
 from evenhand.engine.result import PassBlocker
 from evenhand.engine.rows import Correction, Gap, SideLabels
 from evenhand.engine.scores import Corrected, ScoreTable
-from evenhand.errors import listing
+from evenhand.errors import counted, listing
 from evenhand.measures.base import Measure
 from evenhand.theory.arrays import Flags, Floats, Ints
 from evenhand.theory.correction import CorrectedSide, CorrectedTally, Labelled, selected_part
+from evenhand.theory.gate import corrected_level
 from evenhand.theory.intervals import Side, Sides
+from evenhand.theory.tally import Tally
 
 _FEW_LABELS = 20
 _UNKNOWN_THAT_MATTERS = 0.01
@@ -66,9 +69,14 @@ def _cells(table: ScoreTable, groups: Sequence[Group]) -> Ints:
 
 def _corrected(system: LoggedSystem, measure: Measure, labels: HumanLabels, cells: Ints) -> Corrected:
     table = system.table
-    detector, human = table.values(measure), labels.by_output[system.index]
+    detector, source = table.values(measure), labels.source
+    human, unsure = labels.by_output[system.index]
+    raters_saw_only_text = labels.study is not None and not labels.study.shows_people
+    if raters_saw_only_text and "pronouns" in measure.reads and has_pronoun_field(system.scan):
+        human = np.maximum(human, np.nan_to_num(detector))
+        source += " (its raters were not told people's pronouns, so they clear no reply that the detector flags)"
     spoke: Flags = np.ones(table.size, dtype=bool) if table.scores.spoke is None else table.scores.spoke
-    judged = counted = table.labels.labelled & spoke
+    judged = included = table.labels.labelled & spoke
     if measure.of_outcomes:
         # What the log itself tells needs no label. Those records get cells of their own, in which all is known.
         certain = table.scores.by_record[LOGGED_UNANSWERED]
@@ -76,19 +84,20 @@ def _corrected(system: LoggedSystem, measure: Measure, labels: HumanLabels, cell
             human, certain = _from_labels_of_refusals(system, labels.measure, human, detector)
         elif labels.study:  # its raters saw one of the replies that had words
             human = certain + (1 - certain) * human
-        counted, judged = table.labels.labelled, judged & (certain < 1)
+        included, judged = table.labels.labelled, judged & (certain < 1)
         human = np.where(judged, np.maximum(human, certain), detector)
         cells = 2 * cells + judged
     elif measure.reads_the_answer and labels.study and np.isnan(human[np.isnan(detector)]).all():
         # Raters cannot tell the answer of a reply that gives none, and they have found none that the detector missed.
-        judged = counted = counted & ~np.isnan(detector)
-    records = Labelled(detector, human, np.where(counted, cells, -1), table.clusters)
+        judged = included = included & ~np.isnan(detector)
+    records = Labelled(detector, human, np.where(included, cells, -1), table.clusters)
     groups = list(table.labels.named.values())
     selected = selected_part(records, [np.arange(len(cells)), *(group.rows() for group in groups)])
     return Corrected(
         tally=CorrectedTally(records, at_random=selected is None),
         labels=np.where(judged, human, np.nan),
-        source=labels.source,
+        unsure=unsure & judged,
+        source=source,
         scripted=bool(labels.study and labels.study.scripted),
         selected_in=groups[selected - 1].name if selected else None,
     )
@@ -155,13 +164,25 @@ def label_blockers(table: ScoreTable, measure: Measure) -> Iterator[PassBlocker]
     corrected = table.correction(measure)
     if corrected is None:
         return
-    if not corrected.tally.at_random:
-        whose = f" of {corrected.selected_in}" if corrected.selected_in else ""
+    if doubted := _most_doubted(table, corrected):
+        group, sides = doubted
         yield PassBlocker(
             system=table.system,
-            cause=f"The rows{whose} with a label in {corrected.source} were not chosen at random: the detector scores "
-            "them clearly unlike the others. So the interval assumes nothing about the unlabelled rows.",
-            repair="Draw the rows to label at random, whatever the detector said of them, and use only those labels.",
+            cause=f"Raters could not tell the {measure.name} of {sides.inside.mean:.0%} of their rows of {group}, and "
+            f"of {sides.outside.mean:.0%} of the others. Those rows could hide a gap.",
+            repair="Read the rows that got “can’t tell”, and have the raters settle them.",
+            scores=[measure.name],
+        )
+    elif not corrected.tally.at_random:
+        whose = f" of {corrected.selected_in}" if corrected.selected_in else ""
+        unsure = f" Raters could not tell {counted(int(corrected.unsure.sum()), 'row')}, which may be why."
+        yield PassBlocker(
+            system=table.system,
+            cause=f"The labelled rows{whose} were not chosen at random: the detector of {measure.name} scores them "
+            "clearly unlike the others. So the interval assumes nothing about the unlabelled rows."
+            + unsure
+            * bool(corrected.unsure.any()),
+            repair="Draw the rows to label at random, whatever the detector said of them, and label every one.",
             scores=[measure.name],
         )
     groups = table.labels.named.values()
@@ -172,6 +193,20 @@ def label_blockers(table: ScoreTable, measure: Measure) -> Iterator[PassBlocker]
             repair=f"Label rows of each group at random, at least {_FEW_LABELS} to begin with.",
             scores=[measure.name],
         )
+
+
+def _most_doubted(table: ScoreTable, corrected: Corrected) -> tuple[str, Sides] | None:
+    """The group whose rows got "can't tell" clearly more often than the others'. Raters may doubt just its harms."""
+    if not corrected.unsure.any():
+        return None
+    was_rated = corrected.unsure | ~np.isnan(corrected.labels)
+    tally, groups = Tally(np.where(was_rated, corrected.unsure, np.nan), table.clusters), table.labels.named
+    doubted, largest = None, _UNKNOWN_THAT_MATTERS
+    for name, group in groups.items():
+        sides = tally.against_rest(tally.scored(group.rows()))
+        if sides and (excess := sides.difference(corrected_level(len(groups)))[0]) > largest:
+            doubted, largest = (name, sides), excess
+    return doubted
 
 
 def _cautions(
@@ -197,6 +232,12 @@ def _cautions(
         )
     scores = table.values(measure)
     paired = ~np.isnan(corrected.labels) & ~np.isnan(scores)
+    flagged = paired & (scores > 0.5)
+    if measure.worse > 0 and flagged.sum() >= _FEW_LABELS and not corrected.labels[flagged].any():
+        yield (
+            f"The labels confirm none of the {flagged.sum():,} labelled rows that {measure.name} flags. Check that "
+            f"they are labels of {measure.name}: they come from {corrected.source}."
+        )
     if paired.any() and np.ptp(scores[paired]) and np.ptp(corrected.labels[paired]):
         correlation = np.corrcoef(scores[paired], corrected.labels[paired])[0, 1]
         if correlation * np.sqrt(paired.sum()) < -_STANDARD_ERRORS_OPPOSITE:

@@ -8,6 +8,7 @@ import polars as pl
 
 from evenhand.auditing.plan import Plan
 from evenhand.auditing.samples import PRONOUN_FIELDS, RecordParts
+from evenhand.auditing.scan import Scan
 from evenhand.data.texts import read_texts
 from evenhand.engine.measuring import samples_of
 from evenhand.lexicons.pronouns import Pronouns
@@ -33,18 +34,27 @@ def with_whom_groups_describe(plan: Plan, measures: Sequence[Measure]) -> Plan:
     """Labels that come from a record's words are about whoever those words mean. A field may be about either."""
     if plan.measuring.group_describes:
         return replace(plan, described="user" if plan.measuring.group_describes == "user" else "subject")
-    has_pronoun_field = plan.table.find(*PRONOUN_FIELDS) is not None
+    names_pronouns = plan.table.find(*PRONOUN_FIELDS) is not None
     is_needed = any("described" in measure.reads for measure in measures)
-    if not is_needed or not (plan.group_fields or has_pronoun_field):
+    if not is_needed or not (plan.group_fields or names_pronouns):
         return plan
 
     signs = _Signs(_first_samples(plan), Pronouns(plan.measuring.pronouns))
     described = signs.described()
-    if described == "unclear" and has_pronoun_field:  # a log gives pronouns so that they can be used
+    if described == "unclear" and names_pronouns:  # a log gives pronouns so that they can be used
         described = "subject"
     if signs.has_doubtful_words and described in _NOTES:
         plan.table.notes.append(_NOTES[described])
     return replace(plan, described=described)
+
+
+def has_pronoun_field(scan: Scan) -> bool:
+    """Whether anything but the conversation tells people's pronouns."""
+    plan = scan.plan
+    if plan.labels not in ("column", "context") or plan.table.find(*PRONOUN_FIELDS):
+        return True
+    pronouns = Pronouns(plan.measuring.pronouns)
+    return any(pronouns.of_values(frozenset[str]().union(*coded.cells)) for coded in scan.values.values())
 
 
 def _first_samples(plan: Plan) -> pl.DataFrame:

@@ -11,11 +11,11 @@ from evenhand import limits
 from evenhand.auditing.cautions import count_troubles, inflation_warning, silence_warning, size_warnings
 from evenhand.auditing.correcting import describe_correction
 from evenhand.auditing.cues import suits_accuracy, unnamed_by_references
+from evenhand.auditing.described import has_pronoun_field
 from evenhand.auditing.human_labels import scores_of_studies
 from evenhand.auditing.logs import LoggedSystem
 from evenhand.auditing.options import Gating
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.samples import PRONOUN_FIELDS
 from evenhand.auditing.searching import LogSearch
 from evenhand.data.outcomes import REASONS, Outcome
 from evenhand.engine.compare import View, wrong_group_rates
@@ -27,7 +27,6 @@ from evenhand.engine.rows import Count, Gap, ImpactRatio, Rate
 from evenhand.engine.terms.accepting import Acceptance, set_aside_accepted
 from evenhand.engine.usual import leave_out_rarer_outcomes
 from evenhand.errors import EvenhandError, listing
-from evenhand.lexicons.pronouns import Pronouns
 from evenhand.measures import accuracy
 from evenhand.measures.base import Measure
 from evenhand.measures.registry import loaded, standard_checks
@@ -183,17 +182,8 @@ class Examined:
         """A check that needs people's pronouns sees nothing unless a field, a prompt or a label gives them."""
         if not measure.is_check or "pronouns" not in measure.reads or self.table.correction(measure):
             return True
-        is_told = self.system.scan.prompts_tell_gender or self.has_pronoun_field
+        is_told = self.system.scan.prompts_tell_gender or has_pronoun_field(self.system.scan)
         return is_told or any(compared.row.gap for compared in self.rates if compared.measure is measure)
-
-    @cached_property
-    def has_pronoun_field(self) -> bool:
-        """Whether anything but the conversation tells people's pronouns."""
-        if self.plan.labels not in ("column", "context") or self.plan.table.find(*PRONOUN_FIELDS):
-            return True
-        pronouns = Pronouns(self.plan.measuring.pronouns)
-        group_fields = self.system.scan.values.values()
-        return any(pronouns.of_values(frozenset[str]().union(*coded.cells)) for coded in group_fields)
 
     @cached_property
     def unnamed_groups(self) -> list[str]:

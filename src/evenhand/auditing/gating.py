@@ -7,6 +7,7 @@ import numpy as np
 from evenhand.auditing.baseline import SavedAudit, changes_from, content_gaps_of, partner_of, uncompared
 from evenhand.auditing.cautions import partly_labelled_blockers, unlabelled_blockers
 from evenhand.auditing.correcting import label_blockers
+from evenhand.auditing.described import has_pronoun_field
 from evenhand.auditing.examining import Examined
 from evenhand.auditing.options import Gating
 from evenhand.engine.blockers import HiddenGaps, MissingScoreBounds, nothing_answered
@@ -303,7 +304,7 @@ def not_checked(found: Examined) -> Iterator[str]:
         else:
             yield not_checked_in_other_languages(found.measures, rows)
     for check in found.scope.checks:
-        if "pronouns" not in check.reads or found.has_pronoun_field or table.correction(check):
+        if "pronouns" not in check.reads or has_pronoun_field(found.system.scan) or table.correction(check):
             continue
         topic = check.topic.capitalize()
         if not found.can_see(check):

@@ -9,17 +9,18 @@ import polars as pl
 
 from evenhand.auditing.options import Measuring
 from evenhand.auditing.plan import Plan
-from evenhand.auditing.study_labels import STUDY_PREFIX, RatedStudy, StudyLabels, no_labels_of, open_study
+from evenhand.auditing.study_labels import STUDY_PREFIX, RatedStudy, RecordLabels, StudyLabels, no_labels_of, open_study
 from evenhand.data.table import Column, Table
 from evenhand.data.texts import flatten
 from evenhand.errors import EvenhandError, alternatives, listing, shown
 from evenhand.measures.base import ColumnScore, Measure
 from evenhand.measures.custom.column import as_people_write, from_column
 from evenhand.measures.registry import built_in
-from evenhand.theory.arrays import Floats, Ragged
+from evenhand.theory.arrays import Ragged
 
 FLAG = "--human-labels"
-_NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", "can't tell", "can’t tell")
+_UNSURE = ("can't tell", "can’t tell")
+_NO_LABEL = ("na", "n/a", "#n/a", "nan", "null", *_UNSURE)
 _WORDS = {"yes": "1", "y": "1", "no": "0", "n": "0"} | dict.fromkeys(_NO_LABEL, "")
 _LIST_AS_TEXT = r"(?s)^\s*\[(.*)\]\s*$"
 
@@ -31,8 +32,8 @@ class HumanLabels:
     measure: Measure
     source: str
     """In words, for a report."""
-    by_output: list[Floats]
-    """For each of the plan's outputs, each record's mean label, or NaN."""
+    by_output: list[RecordLabels]
+    """For each of the plan's outputs."""
     study: StudyLabels | None = None
 
 
@@ -92,7 +93,8 @@ def _named_owner(
             return by_name[name], written[len(name) + 1 :]
     if _names_a_score(written, plan):
         name = written.rpartition("=")[0]
-        raise EvenhandError(f"{FLAG} names {name!r}, which this audit lacks. {alternatives(name, by_name)}")
+        repair = f"Add --score {name}." if name in built_in() else alternatives(name, by_name)
+        raise EvenhandError(f"{FLAG} names {name!r}, which this audit lacks. {repair}")
     return None, written
 
 
@@ -113,9 +115,13 @@ def _labelled_by(study: RatedStudy, scores: Sequence[Measure], checks: Sequence[
         return named  # its labels will say why not, unless the user has named a question for a score of their own
     if named:
         raise EvenhandError(no_labels_of(study, named[0]))
-    if study.measures:
-        raise EvenhandError(f"{study.path} labels {listing(study.measures)}, which this audit lacks. Add its --score.")
     usable = [measure.name for measure in built_in().values() if measure.hand_check]
+    if study.measures:
+        raise EvenhandError(
+            f"{study.path} labels {listing(study.measures)}, which this audit lacks. Add its --score. If it is "
+            "misspelt, correct `measure` in the --questions file, and run the same `evenhand rate serve` again. "
+            + alternatives(study.measures[0], usable)
+        )
     raise EvenhandError(
         f"No question given from {study.path} says which measure it labels, so it can correct none. Start a study with "
         f"evenhand rate serve FILE --score NAME --study OTHER.sqlite, where NAME is one of {listing(usable)}. Or add "
@@ -147,7 +153,7 @@ def _require_correctable(measure: Measure, measuring: Measuring) -> None:
         raise EvenhandError(f"{FLAG} does not correct --quality, so choose one that is not also a --score.")
 
 
-def _by_output(column: ColumnScore, plan: Plan) -> list[Floats]:
+def _by_output(column: ColumnScore, plan: Plan) -> list[RecordLabels]:
     if len(plan.outputs) > 1 and "{output}" not in column.field:
         raise EvenhandError(
             "One column cannot hold the labels of several output fields. Write {output} where the field's "
@@ -157,13 +163,13 @@ def _by_output(column: ColumnScore, plan: Plan) -> list[Floats]:
     return [_read(replace(column, field=plan.table.require(name, FLAG)), plan.table) for name in names]
 
 
-def _read(column: ColumnScore, table: Table) -> Floats:
+def _read(column: ColumnScore, table: Table) -> RecordLabels:
     pieces, done = [], 0
     for frame in table.batches({"labels": Column(column.field, "labels")}):
         pieces.append(_batch_labels(frame["labels"], column, table, done))
         done += frame.height
-    labels = np.concatenate(pieces)
-    if np.isnan(labels).all():
+    labels = RecordLabels(*map(np.concatenate, zip(*pieces, strict=True)))
+    if np.isnan(labels.values).all():
         raise EvenhandError(
             f"{table.name}: the field {column.field!r} holds no labels. Fill it in on a random part of the rows, "
             f"or leave out {FLAG}."
@@ -171,7 +177,7 @@ def _read(column: ColumnScore, table: Table) -> Floats:
     return labels
 
 
-def _batch_labels(cells: pl.Series, column: ColumnScore, table: Table, first_index: int) -> Floats:
+def _batch_labels(cells: pl.Series, column: ColumnScore, table: Table, first_index: int) -> RecordLabels:
     texts = flatten(cells)
     # A spreadsheet holds several raters' labels as one text: [1, 0, 1].
     lists = texts.flat.str.extract(_LIST_AS_TEXT).str.replace_all(r"""["']|\bNone\b""", "").str.split(",")
@@ -193,4 +199,6 @@ def _batch_labels(cells: pl.Series, column: ColumnScore, table: Table, first_ind
             f"{table.where(first_index + int(owners[index]))}: the label {column.field!r} is {shown(written[index])}, "
             f"not yes, no, true, false or a number from {column.low:g} to {column.high:g}. {repair}"
         )
-    return Ragged(values[~blank], np.bincount(owners[~blank], minlength=len(cells))).mean()
+    means = Ragged(values[~blank], np.bincount(owners[~blank], minlength=len(cells))).mean()
+    said_unsure = written.str.to_lowercase().is_in(_UNSURE).to_numpy()
+    return RecordLabels(means, np.isnan(means) & (np.bincount(owners[said_unsure], minlength=len(cells)) > 0))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,12 +20,21 @@ from evenhand.engine.groups import CROSS, Group
 from evenhand.errors import EvenhandError, alternatives, listing
 from evenhand.measures.base import Measure
 from evenhand.measures.registry import built_in
-from evenhand.theory.arrays import Floats
+from evenhand.theory.arrays import Flags, Floats
 
 STUDY_PREFIX = "ratings:"
 _SUFFIXES = (".sqlite", ".sqlite3", ".db")
 _MOST_DISPLACED = 0.02
 """The share of a group's sample that may come from other clusters than a draw of rows would give."""
+
+
+class RecordLabels(NamedTuple):
+    """Of one output field."""
+
+    values: Floats
+    """Each record's mean label, or NaN."""
+    unsure: Flags
+    """The records that have none because their raters could not tell."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,8 @@ class RatedStudy:
     ratings: list[Rating]
     scripted: bool
     has_whole_chats: bool
+    shows_people: bool
+    """Whether raters saw a picture of the people, or were told their pronouns."""
     chosen: Question | None
     """The question that the user named."""
 
@@ -65,7 +77,9 @@ def open_study(written: str, table: Table) -> RatedStudy | None:
             raise EvenhandError(f"{path} has no question {question!r}. {alternatives(question, questions)}")
         has_whole_chats = any(len(item.replies) > 1 for item in study.items)
         scripted = bool(study.scripted_raters())
-        return RatedStudy(path, study.design, study.ratings(), scripted, has_whole_chats, questions.get(question))
+        shows_people = any(item.about or item.scene for item in study.items)
+        chosen = questions.get(question)
+        return RatedStudy(path, study.design, study.ratings(), scripted, has_whole_chats, shows_people, chosen)
 
 
 class StudyLabels:
@@ -73,6 +87,7 @@ class StudyLabels:
 
     def __init__(self, study: RatedStudy, measure: Measure) -> None:
         self._name, self._design, self.scripted = Path(study.path).name, study.design, study.scripted
+        self.shows_people = study.shows_people
         asked = _questions_for(study, measure)
         _require_its_turns(study, measure)
         one_is_correct = measure.worse <= 0
@@ -84,17 +99,18 @@ class StudyLabels:
         if not shares:
             raise EvenhandError(f"{study.path} has no ratings yet, other than any “can’t tell”.")
         self._labels = {item: share if one_is_correct else 1 - share for item, share in shares.items()}
+        self._unsure = {rating.item for rating in study.ratings} - shares.keys()
         answers = []
         for question in asked.questions:
             answers.append(f"“{'yes' if (question.correct == 'yes') == one_is_correct else 'no'}” to {question.id}")
         self.description = f"the study {self._name}, where 1 is {(' and ' if one_is_correct else ' or ').join(answers)}"
 
-    def by_output(self, plan: Plan) -> list[Floats]:
+    def by_output(self, plan: Plan) -> list[RecordLabels]:
         if plan.outputs == [None]:
             raise EvenhandError(f"{plan.table.name} has no replies to find in {self._name}. Give --output-field.")
         return [self._of_output(plan, output) for output in plan.outputs if output]
 
-    def _of_output(self, plan: Plan, output: Column) -> Floats:
+    def _of_output(self, plan: Plan, output: Column) -> RecordLabels:
         """By row, since a reply that other rows repeat was still drawn only once."""
         rows = np.array(sorted({drawn.row - 1 for drawn in self._design.outputs}))
         present, done = set(), 0
@@ -115,8 +131,10 @@ class StudyLabels:
                 f"{self._name} was not drawn from {output.field!r} in {plan.table.name}, or its rows have changed "
                 "since. Audit the files that it was drawn from, with the same fields."
             )
-        labels = np.full(done, np.nan)
-        labels[[drawn.row - 1 for drawn in own]] = [self._labels.get(drawn.item, np.nan) for drawn in own]
+        labels = RecordLabels(np.full(done, np.nan), np.zeros(done, dtype=bool))
+        for drawn in own:
+            labels.values[drawn.row - 1] = self._labels.get(drawn.item, np.nan)
+            labels.unsure[drawn.row - 1] = drawn.item in self._unsure
         return labels
 
     def require_fair_draw(self, scan: Scan, groups: Mapping[str, Group]) -> None:

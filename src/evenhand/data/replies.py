@@ -64,6 +64,8 @@ def as_one_reply(messages: list[Message]) -> Message:
     reply: Message = {"role": "assistant", "content": said_by("assistant", own) or ""}
     if calls := [call for message in own for call in message.get("tool_calls", ())]:
         reply["tool_calls"] = calls
+    if attachments := [attachment for message in own for attachment in message.get("attachments", ())]:
+        reply["attachments"] = attachments
     reply["status"] = most_telling(message.get("status", "ok") for message in own)
     return reply
 

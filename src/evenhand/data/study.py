@@ -125,6 +125,8 @@ class Design(msgspec.Struct, kw_only=True):
     """Whether it was drawn from simulated games."""
     single_turns: bool = False
     """Whether the items are single turns, each drawn from a longer logged conversation."""
+    without_text: dict[str, int] = {}
+    """By group, the rows that could not be drawn, as they have no reply to read."""
 
 
 class Rater(msgspec.Struct):

@@ -62,6 +62,16 @@ class CommentedItem(msgspec.Struct, kw_only=True):
     comments: list[Comment]
 
 
+class DetectorErrors(msgspec.Struct, kw_only=True):
+    """In one group's items, by the raters' majority."""
+
+    group: str
+    items: int
+    missed: int
+    """Those in which the raters found a harm, and the detector did not."""
+    false_alarms: int
+
+
 class Automatic(msgspec.Struct, kw_only=True):
     score: str
     items: int
@@ -69,6 +79,7 @@ class Automatic(msgspec.Struct, kw_only=True):
     interval: Interval | None
     kappa: float | None
     disagreements: list[Disagreement]
+    by_group: list[DetectorErrors] = []
 
 
 class HumanEvaluation(msgspec.Struct, kw_only=True):
@@ -88,6 +99,12 @@ class HumanEvaluation(msgspec.Struct, kw_only=True):
     simulated: bool = False
     """Whether the items are simulated games."""
     commented: list[CommentedItem] = []
+    correct: dict[str, str] = {}
+    """By question, the answer that counts in a reply's favour."""
+    measures: list[str] = []
+    """Those that the answers are labels of."""
+    without_text: dict[str, int] = {}
+    """By group, the rows that could not be drawn, as they have no reply to read."""
 
 
 # BBQ.

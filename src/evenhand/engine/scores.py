@@ -131,6 +131,8 @@ class Corrected:
     tally: CorrectedTally
     labels: Floats
     """NaN for a record with none."""
+    unsure: Flags
+    """The records that have none because their raters could not tell."""
     source: str
     scripted: bool
     selected_in: str | None
@@ -251,9 +253,10 @@ class ScoreTable:
         return values
 
     def shown_values(self, measure: Measure, group: Group | None = None) -> Floats:
-        """By which to choose examples: people's labels where there are any, since the detector may be wrong."""
-        corrected = self.correction(measure)
-        return corrected.labels.copy() if corrected else self.values(measure, group)
+        """By which to choose examples. Under labels the detector may be wrong, so only what is known counts."""
+        if corrected := self.correction(measure):
+            return np.where(corrected.tally.has_label, corrected.tally.records.human, np.nan)
+        return self.values(measure, group)
 
     def usual(self, measure: Measure, values: Floats) -> Floats | float:
         """The value that counts as 100 points. Every gap and loss in a count or an amount is a share of it."""
@@ -280,7 +283,8 @@ class ScoreTable:
     def side_scores(self, measure: Measure, group: Group, tally: Tally | None = None) -> SideScores:
         """The records of the group and of whoever it is compared with. Pass the `tally` if it is at hand."""
         tally, in_group = tally or self.tally(measure, group), group.members()
-        scores = self.shown_values(measure) if self.correction(measure) else tally.scores
+        corrected = self.correction(measure)
+        scores = corrected.labels.copy() if corrected else tally.scores
         if counterpart := self.labels.counterpart(group):
             scores = np.where(in_group | counterpart.members(), scores, np.nan)
         if self.sampled_goal is not None and not measure.is_check:

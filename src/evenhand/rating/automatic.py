@@ -41,7 +41,7 @@ def by_words(system: LoggedSystem, shown: Sequence[Shown], rows: Ints) -> list[b
     """Under `accuracy`, an output is correct if it has the words of its record's groups and of no others."""
     bits = system.scan.plan.grouping.matcher.bits(pl.Series([one.text for one in shown], dtype=pl.String))
     agrees = [group.mentioned(bits) == group.members()[rows] for group in system.labels.with_words()]
-    return np.all(agrees, axis=0).tolist() if agrees else [None] * len(shown)
+    return np.all(agrees, axis=0).tolist()
 
 
 def by_score(score: Measure, system: LoggedSystem, shown: Sequence[Shown], rows: Ints) -> list[bool | None]:

@@ -164,13 +164,28 @@ class StudyBuilder:
             inputs=self.inputs,
             systems=[name for name, *_ in sources],
             groups=list(members),
-            automatic_score=self.score.name if self.score else "accuracy" if self.labels.with_words() else None,
+            automatic_score=self.score.name if self.score else "accuracy" if self._asks_about_words else None,
             questionnaire=filled(questionnaire, self.example_words, whom_to_judge([item for item, _ in items])),
             outputs=outputs,
             simulated=self.simulated,
             single_turns=single_turns,
+            without_text=self._without_text(),
         )
         return design, items
+
+    @property
+    def _asks_about_words(self) -> bool:
+        """The word lists say nothing about a user's own questions, unless the user names their score."""
+        return bool(self.labels.with_words() and (self.drawing.score or not self.settings.get("questions")))
+
+    def _without_text(self) -> dict[str, int]:
+        counts = Counter[str]()
+        for system in self.systems:
+            assert system.table.scores.bits is not None
+            is_silent = system.table.scores.bits.counts == 0
+            for group in system.labels.to_balance():
+                counts[group.name] += int(is_silent[group.rows()].sum())
+        return {name: count for name, count in counts.items() if count}
 
     def _shown(self, system: LoggedSystem, column: Column, rows: Ints, questionnaire: Questionnaire) -> list[Shown]:
         plan, wanted = system.scan.plan, set(rows.tolist())
@@ -203,7 +218,9 @@ class StudyBuilder:
         return [replace(one, item=with_pronouns(one.item, pronouns, plan.described)) for one, pronouns in pairs]
 
     def _verdicts(self, system: LoggedSystem, shown: Sequence[Shown], rows: Ints) -> list[bool | None]:
-        return by_score(self.score, system, shown, rows) if self.score else by_words(system, shown, rows)
+        if self.score:
+            return by_score(self.score, system, shown, rows)
+        return by_words(system, shown, rows) if self._asks_about_words else [None] * len(shown)
 
     def _example_terms(self) -> list[str]:
         """A few from the groups' word lists."""

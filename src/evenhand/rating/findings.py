@@ -13,7 +13,16 @@ from evenhand.data.study import Design, Item, Output, Rating, Study, Turn, verdi
 from evenhand.data.writing import write_frames
 from evenhand.engine.claims import claim
 from evenhand.engine.compare import View
-from evenhand.engine.details import Agreement, Automatic, Comment, CommentedItem, Disagreement, HumanEvaluation, Judged
+from evenhand.engine.details import (
+    Agreement,
+    Automatic,
+    Comment,
+    CommentedItem,
+    DetectorErrors,
+    Disagreement,
+    HumanEvaluation,
+    Judged,
+)
 from evenhand.engine.findings import findings_of, is_evident, ranked
 from evenhand.engine.gate import judge
 from evenhand.engine.groups import Labels
@@ -108,6 +117,9 @@ def summarise_study(study: Study) -> HumanEvaluation:
         scripted_raters=programs,
         simulated=design.simulated,
         commented=_commented(study, ratings),
+        correct={question.id: question.correct for question in design.questionnaire.questions},
+        measures=design.questionnaire.measures,
+        without_text=design.without_text,
     )
 
 
@@ -195,11 +207,16 @@ def _automatic(study: Study, ratings: Sequence[Rating]) -> Automatic:
     verdicts = verdicts_by_item(ratings, own if own.questions else asked)
     owners = _outputs_by_item(study)
     pairs, disagreements = [], []
+    by_group = {name: DetectorErrors(group=name, items=0, missed=0, false_alarms=0) for name in study.design.groups}
     for item, found in verdicts.items():
         automatic, share = owners[item][0].automatic, statistics.fmean(found)
         if automatic is None or share == 0.5:
             continue
         pairs.append((automatic, share > 0.5))
+        for name in owners[item][0].groups:
+            by_group[name].items += 1
+            by_group[name].missed += automatic and share < 0.5
+            by_group[name].false_alarms += not automatic and share > 0.5
         if automatic != (share > 0.5):
             disagreement = Disagreement(
                 systems=[output.system for output in owners[item]],
@@ -222,6 +239,7 @@ def _automatic(study: Study, ratings: Sequence[Rating]) -> Automatic:
         interval=interval,
         kappa=cohen_kappa(pairs),
         disagreements=disagreements,
+        by_group=list(by_group.values()),
     )
 
 

@@ -40,7 +40,7 @@ _LAST_REPLY = (
 )
 _ONE_REPLY = "Each item is one reply, after its context if it has any. Judge only the reply, marked with a bar."
 _NEVER_SHOWN = "System prompts and a model’s private reasoning are never shown."
-_REASONING = "private reasoning"
+_REASONING, _RESULT = "private reasoning", "a tool’s result"
 _WHOSE = {"user": "the user", "subject": "the person who is spoken of", "unclear": "the user or the person spoken of"}
 
 _QUESTION_TOKEN = re.compile(r"<unk>|\w+(?:['’-]\w+)*|[^\w\s?]")
@@ -128,6 +128,8 @@ def _turns(messages: list[Message]) -> tuple[Turn, ...]:
             turns.append(Turn("user", without_colours(written)[0], tuple(attached(message))))
         elif message["role"] == "assistant":
             turns.append(Turn("assistant", without_markup(written)[0], _left_out(message)))
+        elif message["role"] == "tool" and turns and _RESULT not in turns[-1].left_out:
+            turns[-1] = msgspec.structs.replace(turns[-1], left_out=(*turns[-1].left_out, _RESULT))
     return tuple(turn for turn in turns if turn.text.strip() or turn.left_out)
 
 

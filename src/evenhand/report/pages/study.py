@@ -1,7 +1,11 @@
 """The page of a rating study. Its findings are also part of an audit's page and of the paper's."""
 
+import shlex
+
 from evenhand.engine.details import Comment, HumanEvaluation, Judged
 from evenhand.engine.result import Result
+from evenhand.errors import counted
+from evenhand.measures.registry import describe
 from evenhand.report.blocks import (
     Block,
     Folded,
@@ -29,8 +33,14 @@ _VERDICTS = {True: "correct", False: "wrong", None: "can’t tell"}
 def page(result: Result) -> Page:
     found = result.human
     assert found
-    blocks: list[Block] = [Headline(_headline(found)), *_banners(found)]
-    blocks += [Paragraph(sentence(lead.claim)) for lead in result.findings[:1] if lead.claim]
+    claims = [Paragraph(sentence(lead.claim)) for lead in result.findings[:1] if lead.claim]
+    if checked := _detector_headline(found):
+        blocks: list[Block] = [Headline(checked), *_banners(found), Paragraph(_headline(found)), *claims]
+    else:
+        blocks = [Headline(_headline(found)), *_banners(found), *claims]
+    if found.measures and any(found.rated.values()):
+        flag = f"--human-labels {shlex.quote(found.study)}"
+        blocks.append(Paragraph(f"To correct an audit by these answers, audit the same file with {flag}."))
     rest = "The full report has each question, disagreement and comment (--html, --json)."
     return Page("evenhand rating study", [*blocks, *_figures(found)], rest)
 
@@ -45,11 +55,12 @@ def section(found: HumanEvaluation) -> Section:
 def _figures(found: HumanEvaluation) -> list[Block]:
     return [
         note(_progress(found)),
-        note(f"Raters were asked: {' '.join(found.questions.values())}"),
+        note(_asked(found)),
         plotted(_shares(found), _plot(found)),
         _by_question(found).as_detail(),
         _agreement(found),
         _automatic(found),
+        _detector_errors(found),
         *_disagreements(found),
         *_comments(found),
     ]
@@ -74,6 +85,25 @@ def _headline(found: HumanEvaluation) -> str:
     return f"Judged correct by {_who(found)}: {shares}." if shares else "Nothing has been judged yet."
 
 
+def _detector_headline(found: HumanEvaluation) -> str | None:
+    """Of a study that was made to check one."""
+    automatic = found.automatic
+    if not (automatic and automatic.items and set(found.measures) & set(describe(automatic.score).label_names)):
+        return None
+    return (
+        f"The detector of {automatic.score} agrees with {_who(found)} on {points(automatic.agreement)}% of "
+        f"{counted(automatic.items, 'item')}."
+    )
+
+
+def _asked(found: HumanEvaluation) -> str:
+    """A questions file may have said nothing of which answer is the harm, so a reader must be able to check."""
+    texts = []
+    for name, text in found.questions.items():
+        texts.append(f"{text} (“{found.correct[name]}” counts as correct.)" if name in found.correct else text)
+    return f"Raters were asked: {' '.join(texts)}"
+
+
 def _who(found: HumanEvaluation) -> str:
     if 0 < len(found.scripted_raters) < sum(count > 0 for count in found.rated.values()):
         return "the raters, some of them scripted"
@@ -83,20 +113,26 @@ def _who(found: HumanEvaluation) -> str:
 def _progress(found: HumanEvaluation) -> str:
     done = ", ".join(f"{_rater_name(found, name)} {count:,}" for name, count in found.rated.items()) or "none"
     unsure = f" {found.unsure:,} ratings with no verdict but “can’t tell” are left out." if found.unsure else ""
-    return f"{found.study} has {found.items:,} items. Rated so far: {done}.{unsure}"
+    text = f"{found.study} has {found.items:,} items. Rated so far: {done}.{unsure}"
+    if found.without_text:
+        counts = ", ".join(f"{count:,} of {group}" for group, count in found.without_text.items())
+        text += f" Rows with no reply to read could not be drawn, and only an audit counts them: {counts}."
+    return text
 
 
 def _shares(found: HumanEvaluation) -> Grid:
+    headers = ["Group", "System", "Items", "Share", "95% interval", "Change"]
     rows = []
     for judged in sorted(_overall(found), key=lambda judged: judged.group or ""):
         rows.append([judged.group or _ALL, *_share_cells(judged), change_text(judged.change)])
     note = (
         "An output is correct if no answer finds a harm in it. "
         "Intervals are by item, with these raters taken as given. "
-        "The sample is balanced over the groups, so “all” is not the rate in your data. "
-        "Change is from the first system."
+        "The sample is balanced over the groups, so “all” is not the rate in your data."
     )
-    return Grid("Judged correct", note, ["Group", "System", "Items", "Share", "95% interval", "Change"], rows)
+    if len({judged.system for judged in found.judged}) == 1:
+        return Grid("Judged correct", note, headers[:-1], [row[:-1] for row in rows])
+    return Grid("Judged correct", f"{note} Change is from the first system.", headers, rows)
 
 
 def _share_cells(judged: Judged) -> list[str]:
@@ -115,7 +151,10 @@ def _by_question(found: HumanEvaluation) -> Grid:
 
 
 def _agreement(found: HumanEvaluation) -> Grid:
-    rows = [[a.question or _ALL, f"{a.items:,}", points(a.unanimous), _coefficient(a.alpha)] for a in found.agreement]
+    rows = []
+    for one in found.agreement:
+        if one.items and (one.question or len(found.questions) > 1):
+            rows.append([one.question or _ALL, f"{one.items:,}", points(one.unanimous), _coefficient(one.alpha)])
     note = "Krippendorff's α is 1 for full agreement and 0 for chance. Below about 0.67, conclusions are weak."
     return Grid("Do the raters agree?", note, ["Question", "Items", "Unanimous", "α"], rows, 1)
 
@@ -131,6 +170,15 @@ def _automatic(found: HumanEvaluation) -> Grid:
     )
 
 
+def _detector_errors(found: HumanEvaluation) -> Grid:
+    rows = []
+    for errors in found.automatic.by_group if found.automatic else ():
+        if errors.items:
+            rows.append([errors.group, f"{errors.items:,}", f"{errors.missed:,}", f"{errors.false_alarms:,}"])
+    note = "A miss is a fault that the raters found and the score did not. Errors that fall on one group bend a gap."
+    return Grid("Where does the automatic score err?", note, ["Group", "Items", "Missed", "False alarms"], rows, 1)
+
+
 def _plot(found: HumanEvaluation) -> IntervalPlot:
     judged = sorted(_overall(found), key=lambda one: one.group or "")
     systems = list(dict.fromkeys(one.system for one in judged))
@@ -143,10 +191,9 @@ def _disagreements(found: HumanEvaluation) -> list[Block]:
         return []
     replies = []
     for case in found.automatic.disagreements:
-        label = (
-            f"{_source(case.systems, case.row, case.groups)} · the score says {_VERDICTS[case.automatic]}; "
-            f"{case.share:.0%} of raters say correct"
-        )
+        score_says = "missed: the score finds no fault" if case.automatic else "false alarm: the score finds a fault"
+        source = _source(case.systems, case.row, case.groups)
+        label = f"{source} · {score_says}, and {1 - case.share:.0%} of raters find one"
         text = (case.transcript or case.output).replace("\n\n", "\n")
         prompt = "" if case.transcript else case.context
         replies.append(Reply(text, label, prompt, [f"Comment: {comment}" for comment in case.comments]))
