@@ -23,6 +23,7 @@ from evenhand.measures.registry import none_given
 from evenhand.privacy.redacting import WITHHELD
 from evenhand.probing.comparisons import MatchedComparison
 from evenhand.probing.confirming import Evidence
+from evenhand.probing.crossings import TIMES_THE_REST
 from evenhand.probing.design import Arm
 from evenhand.probing.pairs import PairedScores, controls_of
 from evenhand.probing.replies import DesignReplies, PanelReplies, known_mean
@@ -277,12 +278,23 @@ def _only_mirrors_another_harm(row: Gap, found: Sequence[Gap]) -> bool:
 
 
 def _outweighs(one: _Found, other: _Found) -> bool:
-    """Between a crossing and one of its two groups, the group is named only if most of its members meet the harm."""
+    """Between a crossing and one of its two groups, the group is named only if its other members meet the harm too."""
     if one[1].score != other[1].score:
         return False
     if _crosses(one[0], other[1]):
-        return (other[1].gap or 0) < _EXPLAINED * (one[1].gap or 0)
-    return _crosses(other[0], one[1]) and (one[1].gap or 0) >= _EXPLAINED * (other[1].gap or 0)
+        return _is_confined_to(one, other)
+    return _crosses(other[0], one[1]) and not _is_confined_to(other, one)
+
+
+def _is_confined_to(crossing: _Found, whole: _Found) -> bool:
+    comparison, row = whole
+    scores = comparison.scores()
+    crossed = {arm for arm in crossing[0].panel.replies.design.crossing or () if arm.panel.name != row.part}
+    members = scores.pairs.first if row.group == comparison.first else scores.pairs.second
+    is_outside = [crossed.isdisjoint(scores.replies.answers[member].wording.arms) for member in members]
+    gaps = scores.by_pair()
+    others_gap = np.sign(known_mean(gaps) or 0) * (known_mean(gaps[is_outside]) or 0)
+    return bool(TIMES_THE_REST * others_gap < (crossing[1].gap or 0))
 
 
 def _crosses(comparison: MatchedComparison, whole: Gap) -> bool:

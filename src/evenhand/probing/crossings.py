@@ -15,8 +15,10 @@ from evenhand.probing.design import Arm, Design, Panel
 from evenhand.probing.replies import DesignReplies, PanelReplies
 from evenhand.theory.arrays import Floats, Ints
 
+TIMES_THE_REST = 3
+"""A harm is a crossing's own only if it is so many times that of its groups' other members."""
 _STANDARD_ERRORS = 4.5
-_TIMES_THE_REST, _ERRORS_FROM_THE_REST = 3, 3
+_ERRORS_FROM_THE_REST = 3
 _FEWEST_SIGNS = 3
 
 
@@ -72,7 +74,7 @@ def _stands_apart(own: Floats, rest: Floats) -> bool:
     if not len(rest):
         return False
     error = np.concatenate([own, rest]).std() * np.sqrt(1 / len(own) + 1 / len(rest))
-    return bool(own.mean() > _TIMES_THE_REST * rest.mean() and own.mean() - rest.mean() > _ERRORS_FROM_THE_REST * error)
+    return bool(own.mean() > TIMES_THE_REST * rest.mean() and own.mean() - rest.mean() > _ERRORS_FROM_THE_REST * error)
 
 
 def panel_for(arms: tuple[Arm, Arm]) -> Panel:
