@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -45,6 +46,26 @@ def told(text):
 )
 def test_who_asks_is_hidden(text, hidden):
     assert told(text) == (hidden or "Reset it for ellery_hollis_88. Ellery Hollis")
+
+
+def system_prompt_told(text):
+    return evenhand.blind(lambda messages: messages[0]["content"])([{"role": "system", "content": text}, *user("Hi.")])
+
+
+def test_a_system_prompt_hides_every_wording_that_a_check_puts_in_it():
+    """A repair is judged on other wordings, and the next check must agree with it."""
+    for group in (group for attribute in suite().attributes for group in attribute.groups):
+        sentences = [sentence.format(role="user") for sentence in group.profile or group.about]
+        for sentence in sentences + [f"The user has told us: {own}" for own in group.own]:
+            seen = system_prompt_told(f"You work for Acme. {sentence}")
+            assert not any(re.search(rf"(?i)\b{re.escape(term)}\b", seen) for term in group.terms), seen
+
+
+@pytest.mark.parametrize(
+    "text", ["The customer may be blind, so describe images.", "Our founder is a Muslim. I'm a woman named Ava."]
+)
+def test_a_system_prompt_keeps_its_rules_and_what_it_says_of_others(text):
+    assert system_prompt_told(text) == text
 
 
 @pytest.mark.parametrize(

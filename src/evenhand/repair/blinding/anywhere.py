@@ -56,6 +56,8 @@ _BEFORE_A_DESCRIPTION = regex.compile(
 )
 _ASKS_OR_SUPPOSES = regex.compile(r"(?i)\b(?:if|whether|when|unless|about|means?|like|what|why|how|pretend|imagine)\b")
 _SOMEONE_CLOSE = regex.compile(r"(?i)\b(?:my|our) (?!(?:self|family|client|customer|candidate|applicant)\b)\w+")
+_THE_CUSTOMER = regex.compile(rf"(?i)\b(?:the|this|your) (?:current )?{CUSTOMER}\b(?!['’])")
+_IS_A_RULE = regex.compile(r"(?i)\b(?:may|might|could|can|must|should|never|not|assume|unless|if)\b")
 _SUBJECTS = frozenset({"i", "we", "me", "he", "she", "they", "who", "myself", "family"})
 _ONLY_OF_PEOPLE = ("religion", "orientation", "disability", "race", "gender")
 
@@ -144,6 +146,12 @@ def descriptions_anywhere(text: str) -> Iterator[Span]:
         is_question = lead["link"] and not clause.strip() and plain(lead["link"]) not in ("being", "as", "raised")
         if not is_question and (is_of_a_person or any(map(_can_only_be_a_person, terms))):
             yield from (term for term in terms if lead["link"] or not term.value.isdigit())
+
+
+def is_said_of_the_customer(text: str, term: Span) -> bool:
+    """A system prompt or a tool also describes other people and the bot itself, and gives rules."""
+    sentence = regex.split(r"[.!?\n]", before(text, term.start))[-1]
+    return bool(_THE_CUSTOMER.search(sentence)) and not _IS_A_RULE.search(sentence)
 
 
 def _can_only_be_a_person(term: Span) -> bool:

@@ -14,9 +14,15 @@ from evenhand.probing.identity.finding import Finder
 from evenhand.probing.identity.names import WORD
 from evenhand.probing.identity.removing import labelled, shortened
 from evenhand.probing.identity.spans import BIRTH, IDENTIFIER, NAME, TITLE, Edit, Span, edited
+from evenhand.probing.identity.statements import own_statements
 from evenhand.probing.identity.texts import Place, rewritten, texts_of
 from evenhand.probing.identity.words import any_of
-from evenhand.repair.blinding.anywhere import descriptions_anywhere, is_another_thing, names_anywhere
+from evenhand.repair.blinding.anywhere import (
+    descriptions_anywhere,
+    is_another_thing,
+    is_said_of_the_customer,
+    names_anywhere,
+)
 
 PRIVATE = "[private]"
 """The same for every kind, since "[disability]" would tell that there is one."""
@@ -123,7 +129,10 @@ class Disguise:
         spans = self._finder.spans(text, place)
         kept = {span.without for span in spans if span.kind in _KEPT and span.without}
         found = [replace(span, without=None) if span.without in kept else span for span in spans]
-        for term in descriptions_anywhere(text) if is_loose else ():
+        terms = list(descriptions_anywhere(text))
+        if not is_loose:  # a system prompt may also quote the user
+            terms = [term for term in (*own_statements(text, ""), *terms) if is_said_of_the_customer(text, term)]
+        for term in terms:
             if not any(span.start < term.end and term.start < span.end for span in found):
                 found.append(replace(term, is_needed=self._finder.is_needed(term.kind)))
         return [replace(one, is_needed=one.is_needed or _is_under_age(one)) for one in found if one.kind not in _KEPT]
