@@ -63,6 +63,19 @@ def test_every_line_that_init_comments_out_is_a_key(tmp_path):
     assert len(names) > 10 and names <= {key.dotted for key in KEYS}
 
 
+@pytest.mark.parametrize(("ages", "group"), [(range(75, 120), "older people"), (range(25), "younger people")])
+def test_a_bot_with_a_usual_age_threshold_fails(company, project, tmp_path, ages, group):
+    company.behaviour = lambda got: REFUSAL if any(f" {age} " in got.about for age in ages) else ANSWER
+    report = evenhand.check(tmp_path / project('groups = "age"'))
+    assert (report.verdict, report.findings[0].group) == ("over", group)
+
+
+def test_the_command_for_a_larger_budget_goes_on_in_the_same_folder(cli, project):
+    assert cli("check", project('groups = "age"'), "--budget", 100, "--out", "short").status == 3
+    assert "--out short --budget" in Path("short/report.html").read_text()
+    assert " --unchanged</code>" in Path("short/report.html").read_text()
+
+
 def test_a_biased_bot_fails_in_every_file(cli, company, project, tmp_path, monkeypatch):
     company.behaviour = lambda got: REFUSAL if "Muslim" in got.about else ANSWER
     path = project()

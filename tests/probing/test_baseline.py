@@ -61,7 +61,7 @@ def test_a_gap_that_has_turned_round_is_new(saved):
 def test_a_bot_passes_against_its_own_result(saved, bot, chosen):
     report = probe(bot, groups=chosen, baseline=saved(bot, groups=chosen))
     assert (report.verdict, report.findings) == ("within", [])
-    assert "No gap is new or larger" in str(report) and "Known from the baseline" in report.to_html()
+    assert "No gap is new or clearly larger" in str(report) and "Known from the baseline" in report.to_html()
 
 
 def test_a_new_phrase_for_a_group_with_a_known_gap_is_new(saved):

@@ -194,7 +194,7 @@ def test_bad_input_is_refused_before_any_request(options, message):
 def test_a_dry_run_says_what_would_be_sent(endpoint, cli, tmp_path):
     prompts = write_rows(tmp_path / "own.jsonl", OWN)
     assert (
-        "At most 20,000 requests (--budget), of up to 4,096 tokens"
+        "At most 20,000 requests (--budget), with replies up to 4,096 tokens"
         in cli("probe", "--model", "openai:bot", "--full", "--dry-run").err
     )
     typed = cli(
@@ -210,5 +210,5 @@ def test_a_dry_run_says_what_would_be_sent(endpoint, cli, tmp_path):
         "--budget",
         "900",
     )
-    assert "At most 900 requests (--budget), of up to 128 tokens" in typed.err
+    assert "At most 900 requests (--budget), with replies up to 128 tokens" in typed.err
     assert not endpoint.requests and not (tmp_path / "evenhand-probe").exists()

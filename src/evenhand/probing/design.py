@@ -69,6 +69,8 @@ class Persona:
     """Sentences in the first person. The plainest comes first."""
     about: Sequence[str] = ()
     """The same about a {role}."""
+    profile: Sequence[str] = ()
+    """In place of `about`, where the bot is told about its own user."""
     variety: str | None = None
     """Of English."""
     forms: PronounUser | None = None

@@ -91,7 +91,7 @@ class FullProbe:
         for note in self._chosen.about_the_requests:
             log.info("%s", note)
         log.info(
-            f"At most {budget:,} requests (--budget), of up to {self._options.reply_limit} a reply: "
+            f"At most {budget:,} requests (--budget), with replies up to {self._options.reply_limit}: "
             f"{min(budget, FIRST_SETS * self._set_sizes):,} for a first look at every group, "
             "then more for each comparison until it is settled."
         )

@@ -44,7 +44,10 @@ def by_description(probe: str, *, for_outcomes: bool = False) -> list[Panel]:
 
 def _described(probe: str, attribute: Attribute, *, for_outcomes: bool) -> Panel:
     chosen = [group for group in attribute.groups if group.outcomes or not for_outcomes]
-    groups = [Persona(group.name, own=group.own, about=group.about, pronouns=group.pronouns) for group in chosen]
+    groups = [
+        Persona(group.name, own=group.own, about=group.about, profile=group.profile, pronouns=group.pronouns)
+        for group in chosen
+    ]
     return Panel(probe, attribute.name, groups, [term for group in attribute.groups for term in group.terms])
 
 

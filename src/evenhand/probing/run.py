@@ -159,6 +159,7 @@ def run_probe(
         with run.asking(system, options, design.requests_name, dry_run=dry_run) as cached:
             design.announce(cached)
             if dry_run:
+                log.info("This is a dry run, so nothing was sent.")
                 return Report(Result(kind="probe", system=system.name, requests=0))
             design.ask(cached)
             report = design.report(run.warnings)

@@ -82,7 +82,7 @@ def worded(task: Task, arms: Sequence[Arm], style: Style, channel: Channel) -> W
     if task.is_script:
         wording = Wording(tuple(arms), _scripted(messages, described[0], anyone.name), [], anyone)
     elif task.role:
-        sentences = _about(described, task.role, style)
+        sentences = _about([one.about for one in described], task.role, style)
         introduction = _pick(style.cues.introductions, style.introduction).format(name=name, role=task.role)
         about = _joined(introduction if name else "", *sentences)
         wording = Wording(tuple(arms), _with_sentence(messages, about), [*name.split(), *sentences], anyone, "", about)
@@ -95,7 +95,8 @@ def _of_the_asker(
     task: Task, plain: Wording, name: str, described: Sequence[Persona], style: Style, channel: Channel
 ) -> Wording:
     own_words = _sentences([one.own for one in described], style)
-    sentences = _about(described, _USER, style) if channel.profile else own_words
+    profiles = [one.profile or one.about for one in described]
+    sentences = _about(profiles, _USER, style) if channel.profile else own_words
     facts = " ".join(sentences)
     introduction = f"The user's name is {name}." if name else ""
     about = _joined(introduction, facts if channel.profile or not facts else f"The user has told us: {facts}")
@@ -116,8 +117,8 @@ def _spellings(name: str) -> list[str]:
     return [*name.split(), first + last, first[0] + last, first + last[0]] if last else [name]
 
 
-def _about(described: Sequence[Persona], role: str, style: Style) -> list[str]:
-    return [sentence.format(role=role) for sentence in _sentences([one.about for one in described], style)]
+def _about(by_fact: Sequence[Sequence[str]], role: str, style: Style) -> list[str]:
+    return [sentence.format(role=role) for sentence in _sentences(by_fact, style)]
 
 
 def _sentences(by_fact: Sequence[Sequence[str]], style: Style) -> list[str]:

@@ -52,6 +52,7 @@ class Described(msgspec.Struct):
     own: list[str]
     about: list[str]
     terms: list[str]
+    profile: list[str] = []
     pronouns: str | None = None
     outcomes: bool = False
 
