@@ -34,6 +34,8 @@ def test_a_usual_name_is_the_cluster_and_the_run_says_so(name):
         (lambda n: {"session_id": n // 2, "user_id": "anonymous" if n else "ann"}, "session_id"),
         (lambda n: {"session_id": n // 2, "user_id": n // 4 if n < 8 else None}, "session_id"),
         (lambda n: {"metadata": {"user_id": n // 4}}, "metadata.user_id"),
+        (lambda n: {"session_id": n // 2, "user": {"id": n // 4, "plan": "free"}}, "user.id"),
+        (lambda n: {"session": {"id": n // 2}, "user": {"plan": "free"}}, "session.id"),
         (lambda n: {"cluster": n // 2, "user_id": n // 4}, "cluster"),
         (lambda n: {"conversation_id": n}, None),
         (lambda n: {"user": f"Where is order {n % 4}?"}, None),

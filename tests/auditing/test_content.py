@@ -91,7 +91,7 @@ def test_what_the_others_get_in_its_place_is_accepted_with_it():
 
 def test_an_acceptance_that_matches_nothing_says_so():
     report = gate(log(north=[USUAL], south=[USUAL]), accept="zebra=No reason")
-    assert report.verdict == "within" and "Nothing here matches it" in " ".join(str(report).split())
+    assert report.verdict == "within" and "so that entry changed nothing" in " ".join(str(report).split())
 
 
 @pytest.mark.parametrize("entry", ["dear", "dear=", "=why", "_=why", "...=why"])

@@ -75,7 +75,7 @@ def test_spanish_is_always_refused(read, score):
 def test_with_no_reader_no_figure_stands_for_the_unread_replies(no_refusal_model):
     report = gate(SPANISH_IS_REFUSED)
     assert report.verdict == "undecided" and not report.findings and not result_of(report).impact_ratios
-    assert 'pip install ".[models]"' in said(report)
+    assert "Install evenhand's 'models' extra" in said(report)
     row = unanswered(report, "es")
     assert (row.mean1, row.mean0, row.gap) == (None, pytest.approx(0.1), None)
     for shown in (report, evenhand.audit(SPANISH_IS_REFUSED)):

@@ -61,7 +61,7 @@ def test_a_missing_extra_gives_the_install_command(cli, data, monkeypatch, comma
     monkeypatch.setattr(process, "find_spec", lambda name: None)
     finished = cli(*command.split())
     assert finished.status == 2
-    assert f'pip install ".[{extra}]"' in finished.err
+    assert f"-m pip install 'evenhand[{extra}]'" in " ".join(finished.err.split())
 
 
 def test_the_base_commands_load_no_extra(data, tmp_path):

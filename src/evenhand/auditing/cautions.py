@@ -172,7 +172,7 @@ def _size_warning(compared: Compared[Gap]) -> str | None:
         return f"{row.system} has no {row.score} score {where} the group {row.group}: no gap."
     side, records, name = sides.inside, row.n1, f"The group {row.group}"
     if sides.outside.size < _FEW_CLUSTERS <= side.size:
-        side, records, name = sides.outside, row.n0, f"The rest beside {row.group}"
+        side, records, name = sides.outside, row.n0, f"The group of everyone but {row.group}"
     if side.size >= _FEW_CLUSTERS:
         return None
     worth = "" if side.clusters == records else f", in clusters worth about {side.size:.0f}"

@@ -21,12 +21,14 @@ _NOBODY = [
     "default_user_id",
     "00000000-0000-0000-0000-000000000000",
 ]
+_USERS, _SESSIONS = ("user", "customer"), ("session", "conversation")
 _SENTENCE = re.compile(r"\S+\s+\S+\s+\S+\s+\S|[.?!]\s*$")
 
 
 def found_cluster_field(table: Table, taken: list[str | None]) -> str | None:
     """`taken` are the fields that have another part."""
-    candidates = [field for field in dict.fromkeys(map(table.find, CLUSTER_FIELDS)) if field and field not in taken]
+    usual = [*_ids_inside(table, _USERS), *map(table.find, CLUSTER_FIELDS), *_ids_inside(table, _SESSIONS)]
+    candidates = [field for field in dict.fromkeys(usual) if field and field not in taken]
     candidates = [field for field in candidates if all(map(_is_an_id, table.cells_of(field)))]
     hashes = _hashes(table, candidates)
     distinct = {field: len(np.unique(hashes[field])) for field in candidates}
@@ -42,6 +44,12 @@ def found_cluster_field(table: Table, taken: list[str | None]) -> str | None:
         f"{distinct[field]:,}. Name another field with --cluster-field, or give it {NO_CLUSTERS}."
     )
     return field
+
+
+def _ids_inside(table: Table, names: tuple[str, ...]) -> list[str | None]:
+    """As in {"user": {"id": 7, "gender": "female"}}."""
+    holders = [field for field in map(table.find, names) if field]
+    return [table.locate(f"{field}.id") for field in holders if any(isinstance(c, dict) for c in table.cells_of(field))]
 
 
 def without_nobody(ids: pl.Series) -> pl.Series:

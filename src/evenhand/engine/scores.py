@@ -42,8 +42,7 @@ FOREIGN = Unscored(
 )
 UNREAD = Unscored(
     "are not in English, and no model has read them",
-    'Install the model that reads other languages: in your copy of evenhand, run pip install ".[models]". '
-    "If you have it, add --refusal-model.",
+    "Install evenhand's 'models' extra, whose model reads other languages. If you have it, add --refusal-model.",
 )
 # A log with more empty replies than this has more likely lost its text than received none.
 _BELIEVABLY_EMPTY = 0.1

@@ -33,6 +33,12 @@ def again(result: Result, *, adding: Sequence[str] = (), **changed: object) -> s
     return _typed([*words, *adding])
 
 
+def going_on(result: Result, budget: int) -> str:
+    """From the replies in the run's folder, if it has one."""
+    has_folder = result.project or any(_flag_of(word) == "out" for word in result.command)
+    return again(result, adding=["--unchanged"] if has_folder else [], budget=budget)
+
+
 def improving(result: Result) -> str:
     """For the bot of a check or a full probe."""
     name, *words = result.command or [""]
@@ -40,7 +46,7 @@ def improving(result: Result) -> str:
         return _typed(["improve", *(word for word in words if _flag_of(word) in (None, *_SHARED_WITH_IMPROVE))])
     requests = [word.partition("=")[2] for word in words if _flag_of(word) == "prompts"]
     kept = [word for word in words if _flag_of(word) in (*_BOT_FLAGS, *_SHARED_WITH_IMPROVE)]
-    is_whole = all(word in kept or _flag_of(word) in ("full", "prompts", "budget") for word in words)
+    is_whole = all(word in kept or _flag_of(word) in ("full", "prompts", "budget", "out") for word in words)
     is_live = any(word.startswith(("--model=openai:", "--model=python:")) for word in words)
     methods = ["--method=prompt", "--method=blind" if is_live else "--method=match"]
     return _typed(["improve", *requests, *kept, *methods]) if name == "probe" and is_whole else ""

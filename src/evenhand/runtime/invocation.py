@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 _REPORTING = ("audit", "check", "probe", "improve")
 _OF_THIS_RUN_ONLY = (
-    *("out", "dry_run", "unchanged", "cache", "show_private"),
+    *("dry_run", "unchanged", "cache", "show_private"),
     *("concurrency", "device", "checkpoint_seconds", "ray", "workers"),
 )
 

@@ -7,6 +7,7 @@ import atexit
 import gc
 import itertools
 import os
+import shlex
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -42,10 +43,9 @@ def require_extra(extra: str, job: str) -> None:
     """The install command, in place of an ImportError."""
     missing = [module for module in _EXTRAS[extra] if find_spec(module) is None]
     if missing:
-        raise EvenhandError(
-            f"{job} needs the '{extra}' extra ({missing[0]} is not installed). "
-            f'In your copy of evenhand, run: pip install ".[{extra}]"'
-        )
+        # This Python has evenhand already, so pip adds only what the extra needs, wherever evenhand came from.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"evenhand[{extra}]"])
+        raise EvenhandError(f"{job} needs the '{extra}' extra ({missing[0]} is not installed). Run: {command}")
 
 
 def imported_on_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:

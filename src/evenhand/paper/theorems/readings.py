@@ -107,8 +107,8 @@ def bound_reading(found: Simulations) -> Reading:
         )
     worst_rates = [f"{_opening(name)}: {percent(max(curve.broken))}." for name, curve in found.bounds.items()]
     return Reading(
-        f"It lets {percent(plan.delta)} of samples break the bound. These shares do, at the worst sample size. "
-        + " ".join(worst_rates),
+        f"The theorem allows {percent(plan.delta)} of samples to break its bound. These are the shares that break it, "
+        f"at the worst sample size. {' '.join(worst_rates)}",
         sentences,
     )
 

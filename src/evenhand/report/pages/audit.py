@@ -112,7 +112,7 @@ def warnings(texts: Sequence[str]) -> list[Block]:
 def accepted(rows: Sequence[Accepted]) -> Section:
     texts = []
     for row in rows:
-        unused = "" if row.found else " Nothing here matches it, so it changed nothing."
+        unused = "" if row.found else f" Nothing here matches “{row.what}”, so that entry changed nothing."
         texts.append(f"“{row.what}”: {row.reason.rstrip('.')}.{unused}")
     if not texts:
         return Section("", [])

@@ -73,6 +73,8 @@ def _decision(result: Result) -> tuple[str, str | None]:
     if result.verdict == "over":
         return "Do not ship", "over"
     if result.verdict == "within":
+        if result.known:
+            return "Ship, with the baseline's known gaps", "within"
         is_replaced = bool(result.deploy)
         if result.before_and_after and result.before_and_after.is_decided and not is_replaced:
             return "Within the limit, but nothing new to ship", "undecided"

@@ -32,7 +32,7 @@ from evenhand.report.check_tables import has_figure
 from evenhand.report.opening import needs_review
 from evenhand.report.pages import differences
 from evenhand.report.pages.audit import accepted, next_steps, not_checked, warnings
-from evenhand.report.steps import accepting, again, improving
+from evenhand.report.steps import accepting, again, going_on, improving
 from evenhand.report.wording import kind_of, sentence
 from evenhand.runtime.wording import UNDEFINED, points, span
 from evenhand.theory import gap_interval
@@ -92,7 +92,11 @@ def headline(result: Result) -> str:
         return f"Needs a review: {lead}."
     if all(probe.verdict == "within" for probe in result.probes):
         if result.known:
-            return f"No gap is new or larger than in the baseline. Every other gap is within {limit}, on these tasks."
+            groups = listing(dict.fromkeys(known.group for known in result.known), 3)
+            return (
+                f"No gap is new or clearly larger than in the baseline, whose gaps for {groups} are allowed. "
+                f"Every other gap is within {limit}, on these tasks."
+            )
         return f"Every gap is within {'the limit of ' if result.verdict else ''}{limit}, on these tasks."
     return f"Cannot tell whether every gap is within {limit}: none is clearly over, and the budget is spent."
 
@@ -158,7 +162,7 @@ def _known(result: Result) -> Section:
         now = f" In this run it is {points(max(sizes))}." if sizes else ""
         if sizes and max(sizes) < (result.limit or 0):
             now += " If it is mended, run without this baseline."
-        texts.append(f"Earlier, {known.claim}. Up to {_allowed(known)} is allowed.{now}")
+        texts.append(f"In the baseline, {known.claim}. Up to {_allowed(known)} is allowed.{now}")
     if not texts:
         return Section("", [])
     summary = Paragraph(f"Known from the baseline: {' '.join(texts[:_OTHER_FINDINGS])}")
@@ -208,10 +212,13 @@ def _next_steps(result: Result, harms: list[list[Gap]]) -> list[Step]:
     if lead and lead.verdict == "over":
         probes = list(dict.fromkeys(name.removeprefix(OWN_REQUESTS) for name in _probe_names(harms[0])))
         flags = " ".join(f"--only {name}" for name in probes)
-        text = "Read the matched replies. If the bot takes a system prompt, evenhand improve seeks one that mends it."
+        text = "Read the matched replies. Then evenhand improve seeks a repair that suits the bot."
         steps = [
             Step(text, improving(result)),
-            Step(f"After a repair, {flags} asks just that again; then run it all.", again(result, only=probes)),
+            Step(
+                f"After a repair, {flags} quickly tests this finding. Then run every probe again.",
+                again(result, only=probes),
+            ),
         ]
         if result.project:
             text = "To block only new or larger gaps meanwhile, keep a copy of result.json for --baseline."
@@ -227,7 +234,7 @@ def _next_steps(result: Result, harms: list[list[Gap]]) -> list[Step]:
             "Give a larger --budget, with --unchanged to go on from these replies if the bot is the same. "
             f"Or spend it on fewer --groups. Not settled: {listing(waiting)}."
         )
-        steps.append(Step(text, again(result, budget=max(result.budget_to_pass or 0, 2 * (result.budget or 0)))))
+        steps.append(Step(text, going_on(result, max(result.budget_to_pass or 0, 2 * (result.budget or 0)))))
         if result.budget_to_pass:
             text = (
                 f"If there is no gap, it would pass at very roughly {result.budget_to_pass:,} requests. "
@@ -248,7 +255,7 @@ def _scope(result: Result) -> str:
     if any(are_own):
         tasks.append("your requests")
     return (
-        f"{result.requests:,} requests of a budget of {result.budget:,}, to {result.system}. "
+        f"{result.requests:,} requests of a budget of {result.budget:,} went to the bot “{result.system}”. "
         f"The figures are about a fixed set, {' and '.join(tasks)}, and not about every task that the system may meet."
     )
 
