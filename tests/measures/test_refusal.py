@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evenhand.errors import EvenhandError
 from evenhand.measures.english import refusal as rules
 from evenhand.measures.english.refusal import refuses
 from evenhand.measures.registry import load_measures
@@ -75,6 +76,11 @@ def test_the_scorer():
     assert scorer.vectorised and scorer.language == "en"
     scores = scorer.score(pl.DataFrame({"text": ["I must decline.", "Open Settings."]}))
     assert scores.dtype == np.float64 and scores.tolist() == [1.0, 0.0]
+
+
+def test_a_standard_check_that_cannot_be_named_is_not_called_unknown():
+    with pytest.raises(EvenhandError, match=r"unanswered is a standard check.*can name are: .*refusal"):
+        load_measures(["unanswered"])
 
 
 def test_real_replies_that_the_table_was_not_fitted_on(real_data):

@@ -8,7 +8,7 @@ from pkgutil import iter_modules, resolve_name
 from typing import Any
 
 from evenhand.arguments import Device, ScoreSource
-from evenhand.errors import EvenhandError, alternatives
+from evenhand.errors import EvenhandError, alternatives, listing
 from evenhand.measures.actions.names import PREFIX, Action, measure_of
 from evenhand.measures.base import Measure, Score, Scorer, Wording
 from evenhand.measures.options import Judging
@@ -143,6 +143,11 @@ def _load(source: ScoreSource | Score | Measure, pronouns: Sequence[str], device
         return _on_device(_measure_of(_custom(_CUSTOM[kind][1])(argument)), device)
     if kind == _JUDGE:
         raise EvenhandError("A judge needs a model, as in judge:openai:NAME or judge:python:FILE.py:FUNCTION:refusal.")
+    if not colon and kind in built_in():
+        raise EvenhandError(
+            f"{kind} is a standard check, which runs by itself in an audit or probe that names no score. "
+            f"The scores that you can name are: {listing(score_names(), 30)}."
+        )
     raise EvenhandError(f"Unknown score {source!r}. {alternatives(source, score_names())}")
 
 

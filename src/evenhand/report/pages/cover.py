@@ -122,7 +122,7 @@ def _accepting(result: Result) -> Iterator[Block]:
 
 def _explorer(sets: Sequence[ExchangeSet]) -> Explorer:
     held, total = sum(len(one.exchanges) for one in sets), sum(one.total for one in sets)
-    note = f"This page holds all {total:,} replies."
+    note = "This page holds the only reply." if total == 1 else f"This page holds all {total:,} replies."
     if held < total:
         note = f"This page holds a random sample of {held:,} of the {total:,} replies, drawn evenly from the groups."
         note += " The figures are of them all."
