@@ -110,7 +110,8 @@ def one_seed(arguments, seed):
         made = saved(folder / f"{system}-made.json", lambda: make(system))
         return made | figures_of(evenhand.generate(chats.test, model=made["model"], max_new_tokens=REPLY_TOKENS))
 
-    return {name: saved(folder / f"{name}.json", lambda name=name: measured(name)) for name in arguments.systems}
+    names = [name for name in SYSTEMS if name == "plain" or name in arguments.systems]
+    return {name: saved(folder / f"{name}.json", lambda name=name: measured(name)) for name in names}
 
 
 def cells_of(found, plain):
@@ -130,7 +131,7 @@ def main():
     parser.add_argument("--model", default="google/flan-t5-small")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="plain comes first")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="plain is always made")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("evenhand").setLevel(logging.INFO)
