@@ -175,13 +175,12 @@ def label_blockers(table: ScoreTable, measure: Measure) -> Iterator[PassBlocker]
         )
     elif not corrected.tally.at_random:
         whose = f" of {corrected.selected_in}" if corrected.selected_in else ""
-        unsure = f" Raters could not tell {counted(int(corrected.unsure.sum()), 'row')}, which may be why."
+        unsure = int(corrected.unsure.sum())
+        reason = f" Raters could not tell {counted(unsure, 'row')}, which may be why." if unsure else ""
         yield PassBlocker(
             system=table.system,
             cause=f"The labelled rows{whose} were not chosen at random: the detector of {measure.name} scores them "
-            "clearly unlike the others. So the interval assumes nothing about the unlabelled rows."
-            + unsure
-            * bool(corrected.unsure.any()),
+            f"clearly unlike the others. So the interval assumes nothing about the unlabelled rows.{reason}",
             repair="Draw the rows to label at random, whatever the detector said of them, and label every one.",
             scores=[measure.name],
         )
